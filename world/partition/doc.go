@@ -1,0 +1,2 @@
+// Package partition says which items belong to which rank.
+package partition
