@@ -1,0 +1,21 @@
+//go:build cgo && !nompi
+
+// Package csrc compiles the C shim between package mpi and mpi.h, and links the
+// MPI library. It exports nothing to Go.
+//
+// It asks pkg-config for Open MPI. The build tag mpich asks for MPICH instead,
+// and the tag mpicc asks for nothing, for use with CC=mpicc.
+package csrc
+
+// #cgo !mpich,!mpicc pkg-config: ompi-c
+// #cgo mpich,!mpicc pkg-config: mpich
+// #cgo CFLAGS: -Wall
+import "C"
+
+import _ "embed"
+
+// Go's build cache does not know that package mpi includes this header.
+// Embedding it makes every edit change this package, and so rebuild that one.
+//
+//go:embed shim.h
+var header string //nolint:unused // see above

@@ -1,0 +1,158 @@
+//go:build cgo && !nompi
+
+// Point-to-point messages of any length, and requests.
+#include <limits.h>
+#include <stdlib.h>
+
+#include "private.h"
+
+// A span describes a buffer with a count that fits an int.
+typedef struct {
+	int count;
+	MPI_Datatype type;
+	bool derived;
+} span;
+
+// Past INT_MAX elements the span is one element of a derived type: whole
+// blocks, then the rest. Its type signature is that of the plain elements.
+static int open_span(int64_t count, tutti_type type, span *s) {
+	MPI_Datatype element = tutti_types[type];
+	*s = (span){(int)count, element, false};
+	if (count <= INT_MAX) return MPI_SUCCESS;
+
+	enum { BLOCK = 1 << 26 };
+	MPI_Datatype block;
+	TRY(MPI_Type_contiguous(BLOCK, element, &block));
+	int lengths[] = {(int)(count / BLOCK), (int)(count % BLOCK)};
+	MPI_Aint offsets[] = {0, (count - lengths[1]) * tutti_type_sizes[type]};
+	MPI_Datatype parts[] = {block, element};
+	int code = MPI_Type_create_struct(2, lengths, offsets, parts, &s->type);
+	MPI_Type_free(&block);
+	TRY(code);
+	s->count = 1;
+	s->derived = true;
+	return MPI_Type_commit(&s->type);
+}
+
+// close_span passes code on. MPI keeps the type alive for calls in progress.
+static int close_span(span *s, int code) {
+	if (s->derived) MPI_Type_free(&s->type);
+	return code;
+}
+
+static int peer(int rank) {
+	return rank == TUTTI_ANY_SOURCE ? MPI_ANY_SOURCE : rank == TUTTI_PROC_NULL ? MPI_PROC_NULL : rank;
+}
+
+static int wanted(int tag) { return tag == TUTTI_ANY_TAG ? MPI_ANY_TAG : tag; }
+
+static int report(const MPI_Status *from, tutti_status *to) {
+	MPI_Count bytes;
+	int count;
+	TRY(MPI_Get_count(from, MPI_BYTE, &count));
+	bytes = count;
+	if (count == MPI_UNDEFINED) TRY(MPI_Get_elements_x(from, MPI_BYTE, &bytes));
+	to->bytes = bytes;
+	to->source = from->MPI_SOURCE == MPI_PROC_NULL ? TUTTI_PROC_NULL : from->MPI_SOURCE;
+	to->tag = from->MPI_TAG == MPI_ANY_TAG ? TUTTI_ANY_TAG : from->MPI_TAG;
+	to->done = true;
+	return MPI_SUCCESS;
+}
+
+int tutti_send(tutti_handle comm, const char *buf, int64_t count, tutti_type type, int to, int tag, bool synchronous) {
+	span s;
+	TRY(open_span(count, type, &s));
+	return close_span(&s, (synchronous ? MPI_Ssend : MPI_Send)(buf, s.count, s.type, peer(to), tag, COMM(comm)));
+}
+
+int tutti_match(tutti_handle comm, int from, int tag, tutti_handle *message, tutti_status *status) {
+	MPI_Message matched;
+	MPI_Status found;
+	TRY(MPI_Mprobe(peer(from), wanted(tag), COMM(comm), &matched, &found));
+	*message = (tutti_handle)matched;
+	return report(&found, status);
+}
+
+static int take(tutti_handle message, char *buf, int64_t count, tutti_type type) {
+	MPI_Message matched = (MPI_Message)message;
+	span s;
+	TRY(open_span(count, type, &s));
+	return close_span(&s, MPI_Mrecv(buf, s.count, s.type, &matched, MPI_STATUS_IGNORE));
+}
+
+// Open MPI writes the whole of a long message past a short buffer, so even a
+// message that is thrown away needs room.
+int tutti_recv_matched(tutti_handle message, int64_t bytes, char *buf, int64_t room, int64_t width, tutti_type type) {
+	if (bytes == 0 || (bytes <= room && bytes % width == 0))
+		return take(message, buf, bytes / tutti_type_sizes[type], type);
+	char *bin = malloc(bytes);
+	if (bin == NULL) return MPI_ERR_NO_MEM;
+	int code = take(message, bin, bytes, TUTTI_BYTE);
+	free(bin);
+	return code;
+}
+
+int tutti_recv(tutti_handle comm, char *buf, int64_t room, int64_t width, tutti_type type, int from, int tag,
+               tutti_status *status) {
+	tutti_handle message;
+	TRY(tutti_match(comm, from, tag, &message, status));
+	return tutti_recv_matched(message, status->bytes, buf, room, width, type);
+}
+
+// MPI_Sendrecv cannot look at the size first, so this is its two halves.
+int tutti_sendrecv(tutti_handle comm, char *dst, int64_t room, int64_t width, int from, int recv_tag,
+                   const char *src, int64_t count, int to, int send_tag, tutti_type type, tutti_status *status) {
+	tutti_handle started;
+	TRY(tutti_isend(comm, src, count, type, to, send_tag, &started));
+	int received = tutti_recv(comm, dst, room, width, type, from, recv_tag, status);
+	MPI_Request send = (MPI_Request)started;
+	TRY(MPI_Wait(&send, MPI_STATUS_IGNORE));
+	return received;
+}
+
+int tutti_probe(tutti_handle comm, int from, int tag, bool block, tutti_status *status) {
+	MPI_Status found;
+	int ready = true;
+	if (block)
+		TRY(MPI_Probe(peer(from), wanted(tag), COMM(comm), &found));
+	else
+		TRY(MPI_Iprobe(peer(from), wanted(tag), COMM(comm), &ready, &found));
+	return ready ? report(&found, status) : MPI_SUCCESS;
+}
+
+int tutti_isend(tutti_handle comm, const char *buf, int64_t count, tutti_type type, int to, int tag,
+                tutti_handle *request) {
+	MPI_Request started = MPI_REQUEST_NULL;
+	span s;
+	TRY(open_span(count, type, &s));
+	int code = MPI_Isend(buf, s.count, s.type, peer(to), tag, COMM(comm), &started);
+	*request = (tutti_handle)started;
+	return close_span(&s, code);
+}
+
+int tutti_irecv(tutti_handle comm, char *buf, int64_t count, tutti_type type, int from, int tag,
+                tutti_handle *request) {
+	MPI_Request started = MPI_REQUEST_NULL;
+	span s;
+	TRY(open_span(count, type, &s));
+	int code = MPI_Irecv(buf, s.count, s.type, peer(from), wanted(tag), COMM(comm), &started);
+	*request = (tutti_handle)started;
+	return close_span(&s, code);
+}
+
+int tutti_test(tutti_handle request, int tries, bool receive, tutti_status *status) {
+	MPI_Request pending = (MPI_Request)request;
+	MPI_Status result;
+	int done = false, cancelled;
+	while (!done && tries-- > 0) TRY(MPI_Test(&pending, &done, &result));
+	status->done = done;
+	if (!done || !receive) return MPI_SUCCESS;
+	TRY(MPI_Test_cancelled(&result, &cancelled));
+	status->cancelled = cancelled;
+	return cancelled ? MPI_SUCCESS : report(&result, status);
+}
+
+int tutti_cancel(tutti_handle request) {
+	MPI_Request pending = (MPI_Request)request;
+	return MPI_Cancel(&pending);
+}

@@ -1,0 +1,37 @@
+// What the shim's files share among themselves.
+#ifndef TUTTI_PRIVATE_H
+#define TUTTI_PRIVATE_H
+
+#if defined(__has_include)
+#if !__has_include(<mpi.h>)
+#error "mpi.h not found. Install Open MPI (Debian: apt install libopenmpi-dev openmpi-bin pkg-config), or build with CC=mpicc and -tags mpicc, or without MPI by -tags nompi."
+#endif
+#endif
+
+#include <mpi.h>
+#include <stddef.h>
+
+#include "shim.h"
+
+#if MPI_VERSION < 3
+#error "tutti needs an MPI-3 library or later."
+#endif
+
+#define TRY(call) \
+	do { \
+		int code_ = (call); \
+		if (code_ != MPI_SUCCESS) return code_; \
+	} while (0)
+
+#define COMM(handle) ((MPI_Comm)(handle))
+
+// Filled once by tutti_attach, since handles need not be compile-time constants.
+extern MPI_Datatype tutti_types[TUTTI_TYPES];
+extern int tutti_type_sizes[TUTTI_TYPES];
+extern MPI_Op tutti_ops[TUTTI_OPS][TUTTI_TYPES];
+
+int tutti_fill_tables(void);
+int tutti_replace_faulty_ops(void);
+int tutti_init_keeping_signals(void);
+
+#endif

@@ -1,0 +1,102 @@
+// What package mpi calls. Nothing here depends on mpi.h, so the Go side is the
+// same for every MPI library.
+//
+// Functions return an MPI error code, 0 on success, unless they say otherwise.
+// Buffers are char * because cgo would scan the whole object behind a void *.
+#ifndef TUTTI_SHIM_H
+#define TUTTI_SHIM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// An MPI handle: a pointer in Open MPI, an int in MPICH. 0 is the null handle.
+typedef intptr_t tutti_handle;
+
+// Each signed width is followed by its unsigned twin.
+typedef enum {
+	TUTTI_INT8, TUTTI_UINT8, TUTTI_INT16, TUTTI_UINT16,
+	TUTTI_INT32, TUTTI_UINT32, TUTTI_INT64, TUTTI_UINT64,
+	TUTTI_FLOAT32, TUTTI_FLOAT64, TUTTI_COMPLEX64, TUTTI_COMPLEX128, TUTTI_BOOL,
+	TUTTI_LOC_INT32, TUTTI_LOC_LONG, TUTTI_LOC_FLOAT32, TUTTI_LOC_FLOAT64,
+	TUTTI_BYTE,
+	TUTTI_TYPES
+} tutti_type;
+
+// In the order of the constants of mpi.Op.
+typedef enum {
+	TUTTI_SUM = 1, TUTTI_PROD, TUTTI_MIN, TUTTI_MAX,
+	TUTTI_BOR, TUTTI_BAND, TUTTI_BXOR, TUTTI_LOR, TUTTI_LAND, TUTTI_LXOR,
+	TUTTI_MINLOC, TUTTI_MAXLOC,
+	TUTTI_OPS
+} tutti_op;
+
+typedef enum {
+	TUTTI_BARRIER, TUTTI_BCAST, TUTTI_REDUCE, TUTTI_ALLREDUCE, TUTTI_SCAN, TUTTI_EXSCAN,
+	TUTTI_GATHER, TUTTI_SCATTER, TUTTI_ALLGATHER, TUTTI_ALLTOALL,
+	TUTTI_GATHERV, TUTTI_SCATTERV, TUTTI_ALLGATHERV, TUTTI_ALLTOALLV, TUTTI_REDUCE_SCATTER,
+	TUTTI_KINDS
+} tutti_kind;
+
+enum { TUTTI_ANY_TAG = -1, TUTTI_ANY_SOURCE = -1, TUTTI_PROC_NULL = -2, TUTTI_NO_COLOR = -1 };
+enum { TUTTI_TEXT = 8192 }; // room for any string that MPI returns
+
+typedef struct {
+	int64_t bytes;
+	int source, tag;
+	bool done, cancelled;
+} tutti_status;
+
+// env.c
+int tutti_init(void);
+int tutti_attach(tutti_handle *world, int *tag_ub, bool *thread_multiple);
+int tutti_finalize(void);
+bool tutti_initialized(void);
+bool tutti_finalized(void);
+void tutti_abort(int code);
+void tutti_library_version(char *text);
+int tutti_processor_name(char *text);
+const char *tutti_describe_error(int code, char *text); // returns the name of its class
+extern int32_t tutti_ended; // 1 once anybody has begun MPI_Finalize
+
+// vendor.c
+bool tutti_is_open_mpi(void);
+
+// comm.c
+int tutti_comm_adopt(tutti_handle comm, int *rank, int *size, bool *inter);
+int tutti_comm_dup(tutti_handle comm, tutti_handle *out);
+int tutti_comm_split(tutti_handle comm, int color, int key, tutti_handle *out);
+int tutti_comm_split_host(tutti_handle comm, tutti_handle *out);
+int tutti_comm_create_group(tutti_handle comm, int n, const int *ranks, int tag, tutti_handle *out);
+int tutti_comm_free(tutti_handle comm);
+int tutti_comm_to_fortran(tutti_handle comm);
+tutti_handle tutti_comm_from_fortran(int comm);
+int tutti_dims_create(int size, int n, int *dims);
+int tutti_cart_create(tutti_handle comm, int n, const int *dims, const int *periodic, tutti_handle *out);
+int tutti_cart_sub(tutti_handle comm, const int *keep, tutti_handle *out);
+
+// p2p.c. Counts may exceed INT_MAX. A receive takes a message only if it is a
+// whole number of elements of the given width, and at most room bytes;
+// it discards any other, and its status still gives the true size.
+int tutti_send(tutti_handle comm, const char *buf, int64_t count, tutti_type type, int to, int tag, bool synchronous);
+int tutti_recv(tutti_handle comm, char *buf, int64_t room, int64_t width, tutti_type type, int from, int tag,
+               tutti_status *status);
+int tutti_sendrecv(tutti_handle comm, char *dst, int64_t room, int64_t width, int from, int recv_tag,
+                   const char *src, int64_t count, int to, int send_tag, tutti_type type, tutti_status *status);
+int tutti_probe(tutti_handle comm, int from, int tag, bool block, tutti_status *status);
+int tutti_match(tutti_handle comm, int from, int tag, tutti_handle *message, tutti_status *status);
+int tutti_recv_matched(tutti_handle message, int64_t bytes, char *buf, int64_t room, int64_t width, tutti_type type);
+int tutti_isend(tutti_handle comm, const char *buf, int64_t count, tutti_type type, int to, int tag,
+                tutti_handle *request);
+int tutti_irecv(tutti_handle comm, char *buf, int64_t count, tutti_type type, int from, int tag,
+                tutti_handle *request);
+int tutti_test(tutti_handle request, int tries, bool receive, tutti_status *status);
+int tutti_cancel(tutti_handle request);
+
+// collective.c. A call blocks if request is NULL.
+int tutti_collective(tutti_handle comm, tutti_kind kind, char *dst, const char *src, bool in_place, int count,
+                     tutti_type type, tutti_op op, int root, tutti_handle *request);
+// A layout is the count for each rank followed by the offset for each rank.
+int tutti_uneven(tutti_handle comm, tutti_kind kind, char *dst, const int *dst_layout, const char *src,
+                 const int *src_layout, bool in_place, int count, tutti_type type, tutti_op op, int root);
+
+#endif

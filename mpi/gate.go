@@ -1,0 +1,71 @@
+//go:build cgo && !nompi
+
+package mpi
+
+// #include "shim.h"
+import "C"
+
+import "sync/atomic"
+
+// A gate counts the calls that are using something, so that it is not
+// destroyed under them. Once shut, it admits no more.
+type gate struct{ state atomic.Int64 }
+
+const gateShut = 1 << 62
+
+// enter reports whether the caller was admitted, and so must leave.
+func (g *gate) enter() bool {
+	for {
+		state := g.state.Load()
+		if state&gateShut != 0 {
+			return false
+		}
+		if g.state.CompareAndSwap(state, state+1) {
+			return true
+		}
+	}
+}
+
+// leave reports whether the caller was the last one out of a shut gate.
+func (g *gate) leave() bool { return g.state.Add(-1) == gateShut }
+
+// shut reports whether the gate was open.
+func (g *gate) shut() bool { return g.state.Or(gateShut)&gateShut == 0 }
+
+func (g *gate) reopen() { g.state.And(^gateShut) }
+
+func (g *gate) inside() int64 { return g.state.Load() &^ gateShut }
+
+// library keeps Finalize from running during a call. MPI ends the process for
+// any call after MPI_Finalize, whatever the error handler.
+var library gate
+
+// enterLibrary admits a call to MPI, which must end with library.leave.
+func enterLibrary() error {
+	if atomic.LoadInt32((*int32)(&C.tutti_ended)) != 0 || !library.enter() {
+		return ErrFinalized
+	}
+	return nil
+}
+
+// enter admits a call on c, which must end with leave.
+func (c *Comm) enter() error {
+	if c == nil || c.handle == 0 {
+		return ErrComm.because("the communicator is nil")
+	}
+	if err := enterLibrary(); err != nil {
+		return err
+	}
+	if !c.users.enter() {
+		library.leave()
+		return ErrFreed
+	}
+	return nil
+}
+
+func (c *Comm) leave() {
+	if c.users.leave() {
+		_ = c.release() // Free has returned, so there is nobody to tell
+	}
+	library.leave()
+}

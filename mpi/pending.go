@@ -1,0 +1,88 @@
+//go:build cgo && !nompi
+
+package mpi
+
+import (
+	"slices"
+	"sync"
+)
+
+// firstSweep is how many requests may be pending before any is looked at.
+const firstSweep = 1024
+
+// pending holds every incomplete request, so that the buffers of a dropped one
+// outlive MPI's use of them.
+var pending = requestSet{sweepAt: firstSweep}
+
+// A requestSet's lock is taken after a request's, never before.
+type requestSet struct {
+	mu       sync.Mutex
+	requests []*Request
+	sweepAt  int
+}
+
+func (s *requestSet) add(r *Request) {
+	s.mu.Lock()
+	r.slot = len(s.requests)
+	s.requests = append(s.requests, r)
+	crowded := len(s.requests) >= s.sweepAt
+	if crowded {
+		s.sweepAt *= 2
+	}
+	s.mu.Unlock()
+	if crowded {
+		s.sweep()
+	}
+}
+
+func (s *requestSet) remove(r *Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := len(s.requests) - 1
+	moved := s.requests[last]
+	s.requests[r.slot], moved.slot = moved, r.slot
+	s.requests[last] = nil
+	s.requests = s.requests[:last]
+}
+
+func (s *requestSet) snapshot() []*Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// sweep releases requests that have finished unobserved. It runs whenever the
+// set has doubled, which costs each request a constant on average.
+func (s *requestSet) sweep() {
+	for _, r := range s.snapshot() {
+		if r.mu.TryLock() {
+			r.advance(1)
+			r.mu.Unlock()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sweepAt = max(firstSweep, 2*len(s.requests))
+}
+
+// abandon completes every request once MPI has been finalized.
+func (s *requestSet) abandon() {
+	for _, r := range s.snapshot() {
+		r.mu.Lock()
+		r.advance(1)
+		r.mu.Unlock()
+	}
+}
+
+// receivesAnyTag reports whether an Irecv with AnyTag is still open on c.
+func (s *requestSet) receivesAnyTag(c *Comm) bool {
+	return slices.ContainsFunc(s.snapshot(), func(r *Request) bool {
+		if r.anyTagOn != c {
+			return false
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.advance(1)
+		return !r.done
+	})
+}

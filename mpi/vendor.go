@@ -1,0 +1,83 @@
+//go:build cgo && !nompi
+
+package mpi
+
+// Workarounds for faults of particular MPI libraries and launchers. Those that
+// need C are in csrc/vendor.c; docs/mpi.md lists each with its test.
+
+// #include <sys/ioctl.h>
+// #include "shim.h"
+// static int unread(int fd) { int n; return ioctl(fd, FIONREAD, &n) == 0 ? n : 0; }
+import "C"
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/tutti-hpc/tutti/mpi/internal/launch"
+)
+
+// prepareLibrary readies the environment for MPI_Init, or refuses a launch that
+// would die inside it. The caller restores the environment afterwards.
+func prepareLibrary(launcher launch.Launcher) (restore func(), err error) {
+	var env envEdits
+	if !C.tutti_is_open_mpi() {
+		return env.undo, nil
+	}
+	// Open MPI 4 can be built for Slurm's older PMI; naming its plug-in says so.
+	if launcher.Slurm && !launcher.PMIx && os.Getenv("OMPI_MCA_pmix") == "" {
+		if launcher.Size > 1 {
+			return nil, errors.New("srun started this job without PMIx, which " + LibraryVersion() +
+				" needs: use srun --mpi=pmix, or that library's mpirun")
+		}
+		// One task needs no launcher, but Open MPI 4 dies if it sees the step.
+		env.unset("SLURM_NODELIST", "SLURM_JOBID", "SLURM_STEP_ID", "SLURM_STEPID")
+		launcher = launch.Launcher{}
+	}
+	if launcher.None() {
+		env.setDefault("OMPI_MCA_ess_singleton_isolated", "1") // else version 4 needs ssh for a daemon
+		env.setDefault("OMPI_MCA_btl", "self")                 // else version 5 leaves a file in /dev/shm
+		env.setDefault("OMPI_MCA_pml", "ob1")                  // a lone rank need not probe for networks
+	}
+	return env.undo, nil
+}
+
+// envEdits changes environment variables for a while.
+type envEdits struct{ undos []func() }
+
+func (e *envEdits) setDefault(name, value string) {
+	if _, set := os.LookupEnv(name); !set {
+		_ = os.Setenv(name, value)
+		e.undos = append(e.undos, func() { _ = os.Unsetenv(name) })
+	}
+}
+
+func (e *envEdits) unset(names ...string) {
+	for _, name := range names {
+		if value, set := os.LookupEnv(name); set {
+			_ = os.Unsetenv(name)
+			e.undos = append(e.undos, func() { _ = os.Setenv(name, value) })
+		}
+	}
+}
+
+func (e *envEdits) undo() {
+	for _, undo := range e.undos {
+		undo()
+	}
+}
+
+// awaitOutput gives the launcher up to a second to read what this rank has
+// printed. MPICH's drops whatever is still in the pipes when a rank aborts.
+func awaitOutput() {
+	deadline := time.Now().Add(time.Second)
+	for fd, file := range map[C.int]*os.File{1: os.Stdout, 2: os.Stderr} {
+		if info, err := file.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+			continue
+		}
+		for C.unread(fd) > 0 && time.Now().Before(deadline) {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
