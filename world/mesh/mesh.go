@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,6 +101,9 @@ func (m *Mesh) String() string {
 	parts := make([]string, len(m.dims))
 	for axis, dim := range m.dims {
 		parts[axis] = fmt.Sprintf("%s=%d", dim.Name, dim.Size)
+		if dim.Size == Rest {
+			parts[axis] = dim.Name + "=Rest"
+		}
 	}
 	return "(" + strings.Join(parts, ", ") + ")"
 }
@@ -231,7 +233,7 @@ func (m *Mesh) axis(name string) int {
 
 func (m *Mesh) axes(names []string) ([]int, error) {
 	if len(names) == 0 {
-		return nil, errors.New("mesh: name at least one dimension of " + m.String())
+		return nil, fmt.Errorf("mesh: name at least one dimension of %v", m)
 	}
 	axes := make([]int, len(names))
 	for i, name := range names {

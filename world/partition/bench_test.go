@@ -3,8 +3,6 @@ package partition_test
 import (
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/tutti-hpc/tutti/world"
 	"github.com/tutti-hpc/tutti/world/partition"
 )
@@ -24,33 +22,25 @@ var benchmarkStates = []struct {
 	{"block-lane-per-sample", partition.State{Samples: trillion, GlobalBatch: 64 * 32, Shuffle: true, ShardSize: 10_000, Lanes: 64 * 32}},
 }
 
-func benchmarkWorld(tb testing.TB) world.World {
-	w, err := world.New(8, 8, 8, 301)
-	require.NoError(tb, err)
-	return w
-}
+var benchmarkWorld = must(world.New(8, 8, 8, 301))
 
-func readFirstBatch(tb testing.TB, s partition.State, w world.World) (sum int64) {
-	p, err := partition.New(s, w)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	for batch := range p.Batches() {
-		for sample := range batch.Samples() {
-			sum += sample.ID
+// skim reads n ids.
+func skim(p *partition.Partition, n int) (sum int64) {
+	for sample := range p.Samples() {
+		sum += sample.ID
+		if n--; n == 0 {
+			break
 		}
-		break
 	}
 	return sum
 }
 
 func BenchmarkFirstBatch(b *testing.B) {
-	w := benchmarkWorld(b)
 	for _, s := range benchmarkStates {
 		b.Run(s.name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				readFirstBatch(b, s.State, w)
+				skim(must(partition.New(s.State, benchmarkWorld)), int(s.GlobalBatch)/int(benchmarkWorld.Size()))
 			}
 		})
 	}
@@ -59,17 +49,8 @@ func BenchmarkFirstBatch(b *testing.B) {
 func BenchmarkID(b *testing.B) {
 	for _, s := range benchmarkStates {
 		b.Run(s.name, func(b *testing.B) {
-			p, err := partition.New(s.State, benchmarkWorld(b))
-			require.NoError(b, err)
 			b.ReportAllocs()
-			b.ResetTimer()
-			for left := b.N; left > 0; {
-				for range p.Samples() {
-					if left--; left == 0 {
-						break
-					}
-				}
-			}
+			skim(must(partition.New(s.State, benchmarkWorld)), b.N)
 		})
 	}
 }
