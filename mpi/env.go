@@ -27,6 +27,7 @@ var (
 	owner     *mainThread          // nil unless this package initialized MPI
 	worldComm atomic.Pointer[Comm] // set once, after tagBound
 	tagBound  int                  // MPI_TAG_UB
+	finalized atomic.Bool          // this package's MPI_Finalize has returned
 )
 
 // A mainThread runs MPI_Init and MPI_Finalize, which the standard wants on one thread.
@@ -134,7 +135,7 @@ func requireRunning() error {
 	case !bool(C.tutti_initialized()):
 		return ErrNotInitialized
 	case owner != nil && worldComm.Load() == nil:
-		return fmt.Errorf("Init failed, so %w", ErrNotInitialized)
+		return errors.New("MPI is unusable because Init failed")
 	}
 	return attach()
 }
@@ -161,12 +162,16 @@ func finalize() error {
 	}
 	close(owner.finalize)
 	code := <-owner.result
+	finalized.Store(true)
 	pending.abandon()
 	if code != 0 {
 		return fmt.Errorf("MPI_Finalize failed with code %d", code)
 	}
 	return nil
 }
+
+// ended reports whether MPI has been finalized, by this package or by other code.
+func ended() bool { return finalized.Load() || !library.isShut() && bool(C.tutti_finalized()) }
 
 // LibraryVersion names the linked MPI library in one line, such as
 // "Open MPI v4.1.4". It works before [Init].

@@ -59,6 +59,8 @@ var (
 	ErrCancelled      = errors.New("the receive was cancelled")
 )
 
+var errNilComm = ErrComm.because("the communicator is nil")
+
 func (c Class) because(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", c, fmt.Sprintf(format, args...))
 }

@@ -34,6 +34,8 @@ func (g *gate) shut() bool { return g.state.Or(gateShut)&gateShut == 0 }
 
 func (g *gate) reopen() { g.state.And(^gateShut) }
 
+func (g *gate) isShut() bool { return g.state.Load()&gateShut != 0 }
+
 func (g *gate) inside() int64 { return g.state.Load() &^ gateShut }
 
 // library keeps Finalize from running during a call. MPI ends the process for
@@ -51,7 +53,7 @@ func enterLibrary() error {
 // enter admits a call on c, which must end with leave.
 func (c *Comm) enter() error {
 	if c == nil || c.handle == 0 {
-		return ErrComm.because("the communicator is nil")
+		return errNilComm
 	}
 	if err := enterLibrary(); err != nil {
 		return err

@@ -19,11 +19,7 @@ package mpi
 */
 import "C"
 
-import (
-	"slices"
-
-	"github.com/tutti-hpc/tutti/internal/elem"
-)
+import "github.com/tutti-hpc/tutti/internal/elem"
 
 // enterSend admits a call that sends elements of type T, if its arguments hold.
 func enterSend[T any](c *Comm, to Rank, tag int) (datatype, envelope, error) {
@@ -35,7 +31,7 @@ func enterRecv[T any](c *Comm, from Rank, tag int) (datatype, envelope, error) {
 	return enterMessage[T](c, (*Comm).recvEnvelope, from, tag)
 }
 
-func enterMessage[T any](c *Comm, address func(*Comm, Rank, int) (envelope, error), peer Rank, tag int) (
+func enterMessage[T any](c *Comm, envelopeOf func(*Comm, Rank, int) (envelope, error), peer Rank, tag int) (
 	t datatype, e envelope, err error,
 ) {
 	if t, err = typeOf[T](); err != nil {
@@ -44,7 +40,7 @@ func enterMessage[T any](c *Comm, address func(*Comm, Rank, int) (envelope, erro
 	if err = c.enter(); err != nil {
 		return t, e, err
 	}
-	if e, err = address(c, peer, tag); err != nil {
+	if e, err = envelopeOf(c, peer, tag); err != nil {
 		c.leave()
 	}
 	return t, e, err
@@ -130,10 +126,7 @@ func Sendrecv[T any](c *Comm, dst []T, from Rank, recvTag int, src []T, to Rank,
 	if err != nil {
 		return Status{}, failure("Sendrecv", err)
 	}
-	room, data := elem.Bytes(dst), elem.Bytes(src)
-	if _, overlap := elem.Offset(room, data); overlap {
-		data = slices.Clone(data)
-	}
+	room, data := elem.Bytes(dst), apart(dst, src)
 	var raw C.tutti_status
 	code := C.tutti_sendrecv(c.handle, address(room), C.int64_t(len(room)), C.int64_t(t.width), in.peer, in.tag,
 		address(data), count(t, src), out.peer, out.tag, t.code, &raw)

@@ -90,8 +90,7 @@ func (r *Request) advance(tries C.int) {
 		return
 	}
 	if enterLibrary() != nil {
-		// Finalize may yet give up, so r is over only when MPI is.
-		if !Initialized() {
+		if ended() { // else Finalize is under way: it may still use the buffers, or give up
 			r.complete(Status{}, ErrFinalized)
 		}
 		return
