@@ -8,7 +8,7 @@ import (
 	"github.com/tutti-hpc/tutti/world"
 )
 
-// Rest, as the size of one dimension, stands for what the others leave.
+// Rest is a size for one dimension: whatever the others leave.
 const Rest = -1
 
 // Dim is a dimension of a mesh.

@@ -24,15 +24,17 @@ var benchmarkStates = []struct {
 
 var benchmarkWorld = must(world.New(8, 8, 8, 301))
 
+// lastID keeps the compiler from dropping the work.
+var lastID int64
+
 // skim reads n ids.
-func skim(p *partition.Partition, n int) (sum int64) {
+func skim(p *partition.Partition, n int) {
 	for sample := range p.Samples() {
-		sum += sample.ID
+		lastID = sample.ID
 		if n--; n == 0 {
 			break
 		}
 	}
-	return sum
 }
 
 func BenchmarkFirstBatch(b *testing.B) {
