@@ -106,7 +106,7 @@ int tutti_sendrecv(tutti_handle comm, char *dst, int64_t room, int64_t width, in
 	TRY(tutti_isend(comm, src, count, type, to, send_tag, &started));
 	int received = tutti_recv(comm, dst, room, width, type, from, recv_tag, status);
 	MPI_Request send = (MPI_Request)started;
-	TRY(MPI_Wait(&send, MPI_STATUS_IGNORE));
+	if (started) TRY(MPI_Wait(&send, MPI_STATUS_IGNORE));
 	return received;
 }
 
@@ -125,9 +125,12 @@ int tutti_isend(tutti_handle comm, const char *buf, int64_t count, tutti_type ty
 	MPI_Request started = MPI_REQUEST_NULL;
 	span s;
 	TRY(open_span(count, type, &s));
-	int code = MPI_Isend(buf, s.count, s.type, peer(to), tag, COMM(comm), &started);
-	*request = (tutti_handle)started;
-	return close_span(&s, code);
+	TRY(close_span(&s, MPI_Isend(buf, s.count, s.type, peer(to), tag, COMM(comm), &started)));
+	// A short message has left already, and saying so spares Go another call.
+	int done;
+	TRY(MPI_Test(&started, &done, MPI_STATUS_IGNORE));
+	*request = done ? 0 : (tutti_handle)started;
+	return MPI_SUCCESS;
 }
 
 int tutti_irecv(tutti_handle comm, char *buf, int64_t count, tutti_type type, int from, int tag,

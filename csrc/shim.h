@@ -85,6 +85,7 @@ int tutti_sendrecv(tutti_handle comm, char *dst, int64_t room, int64_t width, in
 int tutti_probe(tutti_handle comm, int from, int tag, bool block, tutti_status *status);
 int tutti_match(tutti_handle comm, int from, int tag, tutti_handle *message, tutti_status *status);
 int tutti_recv_matched(tutti_handle message, int64_t bytes, char *buf, int64_t room, int64_t width, tutti_type type);
+// The request is null if the send is complete.
 int tutti_isend(tutti_handle comm, const char *buf, int64_t count, tutti_type type, int to, int tag,
                 tutti_handle *request);
 int tutti_irecv(tutti_handle comm, char *buf, int64_t count, tutti_type type, int from, int tag,

@@ -21,19 +21,19 @@ func (c *Comm) Ibarrier() (*Request, error) {
 
 // Bcast copies the root's buf into buf on every other rank. It is collective.
 func Bcast[T any](c *Comm, buf []T, root Rank) error {
-	o, err := bcast(buf, root)
-	return o.run(c, "Bcast", err)
+	o := operation{kind: C.TUTTI_BCAST, dst: elem.Bytes(buf), count: len(buf), root: root}
+	return o.run(c, "Bcast", checkType[T](&o))
 }
 
 // Ibcast starts a [Bcast]. The request owns buf until it completes.
 func Ibcast[T any](c *Comm, buf []T, root Rank) (*Request, error) {
-	o, err := bcast(buf, root)
-	return o.start(c, "Ibcast", err)
+	o := operation{kind: C.TUTTI_BCAST, dst: elem.Bytes(buf), count: len(buf), root: root}
+	return o.start(c, "Ibcast", checkType[T](&o))
 }
 
-func bcast[T any](buf []T, root Rank) (operation, error) {
-	t, err := typeOf[T]()
-	return operation{kind: C.TUTTI_BCAST, dst: elem.Bytes(buf), count: len(buf), datatype: t, root: root}, err
+func checkType[T any](o *operation) (err error) {
+	o.datatype, err = typeOf[T]()
+	return err
 }
 
 // Gather joins every rank's src, in rank order, in the root's dst, which has

@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"encoding/binary"
+	"errors"
 	"hash/fnv"
 	"math"
 	"slices"
@@ -47,7 +48,9 @@ func wrap(handle C.tutti_handle) (*Comm, error) {
 	if rank < 0 || rank >= size {
 		return nil, ErrRank.because("MPI calls this process rank %d of %d", rank, size)
 	}
-	return &Comm{handle: handle, rank: Rank(rank), size: Rank(size)}, nil
+	c := &Comm{handle: handle, rank: Rank(rank), size: Rank(size)}
+	comms.Store(c, nil)
+	return c, nil
 }
 
 // Rank returns the rank of this process in c, or world.NoRank if c is nil.
@@ -165,23 +168,25 @@ func (c *Comm) Free() error {
 	if err := c.enter(); err != nil {
 		return failure("Free", err)
 	}
-	defer library.leave()
 	var err error
 	if c == worldComm.Load() {
 		err = ErrComm.because("the world communicator cannot be freed")
 	} else if !c.users.shut() {
 		err = ErrFreed
 	}
-	if c.users.leave() && err == nil {
-		err = c.release()
+	if c.users.leave() {
+		err = errors.Join(err, c.release())
 	}
 	return failure("Free", err)
 }
 
+// release frees the handle, once the last call has left a freed communicator.
 func (c *Comm) release() error {
-	if c.borrowed {
+	comms.Delete(c)
+	if c.borrowed || enterLibrary() != nil {
 		return nil
 	}
+	defer library.leave()
 	return check(C.tutti_comm_free(c.handle))
 }
 

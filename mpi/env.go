@@ -154,8 +154,8 @@ func finalize() error {
 		return err
 	}
 	library.shut()
-	for deadline := time.Now().Add(finalizeGrace); library.inside() > 0; time.Sleep(time.Millisecond) {
-		if blocked := library.inside(); blocked > 0 && time.Now().After(deadline) {
+	for deadline := time.Now().Add(finalizeGrace); callsInside() > 0; time.Sleep(time.Millisecond) {
+		if blocked := callsInside(); blocked > 0 && time.Now().After(deadline) {
 			library.reopen()
 			return fmt.Errorf("other goroutines are still blocked in MPI calls (%d)", blocked)
 		}

@@ -38,35 +38,27 @@ type Status struct {
 // An envelope is the peer and tag of a call, as C takes them.
 type envelope struct{ peer, tag C.int }
 
-func (c *Comm) sendEnvelope(to Rank, tag int) (envelope, error) {
-	e := envelope{C.int(to), C.int(tag)}
-	if to == ProcNull {
+type direction bool
+
+const incoming, outgoing direction = true, false
+
+func (c *Comm) envelope(way direction, peer Rank, tag int) (envelope, error) {
+	e := envelope{C.int(peer), C.int(tag)}
+	switch {
+	case peer < c.size:
+	case peer == ProcNull:
 		e.peer = C.TUTTI_PROC_NULL
-	} else if to >= c.size {
-		return e, c.outOfRange(ErrRank, to)
+	case peer == AnySource && way == incoming:
+		e.peer = C.TUTTI_ANY_SOURCE
+	default:
+		return e, c.outOfRange(ErrRank, peer)
 	}
-	if tag < 0 || tag > maxTag() {
+	if tag == AnyTag && way == incoming {
+		e.tag = C.TUTTI_ANY_TAG
+	} else if tag < 0 || tag > maxTag() {
 		return e, ErrTag.because("tag %d is out of range: tags run from 0 to %d", tag, maxTag())
 	}
 	return e, nil
-}
-
-func (c *Comm) recvEnvelope(from Rank, tag int) (envelope, error) {
-	exactFrom, exactTag := from, tag
-	if from == AnySource {
-		exactFrom = 0
-	}
-	if tag == AnyTag {
-		exactTag = 0
-	}
-	e, err := c.sendEnvelope(exactFrom, exactTag)
-	if from == AnySource {
-		e.peer = C.TUTTI_ANY_SOURCE
-	}
-	if tag == AnyTag {
-		e.tag = C.TUTTI_ANY_TAG
-	}
-	return e, err
 }
 
 // statusOf converts what C reports about a message of elements of width bytes.

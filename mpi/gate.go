@@ -5,7 +5,10 @@ package mpi
 // #include "shim.h"
 import "C"
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // A gate counts the calls that are using something, so that it is not
 // destroyed under them. Once shut, it admits no more.
@@ -38,29 +41,44 @@ func (g *gate) isShut() bool { return g.state.Load()&gateShut != 0 }
 
 func (g *gate) inside() int64 { return g.state.Load() &^ gateShut }
 
-// library keeps Finalize from running during a call. MPI ends the process for
-// any call after MPI_Finalize, whatever the error handler.
-var library gate
+// Gates keep Finalize from running during a call: MPI ends the process for any
+// call after MPI_Finalize, whatever the error handler. A call on a communicator
+// counts in that one's gate alone, so goroutines with their own share nothing.
+var (
+	library gate     // all other calls; Finalize shuts it
+	comms   sync.Map // every *Comm that has not been released
+)
+
+func closing() bool { return library.isShut() || atomic.LoadInt32((*int32)(&C.tutti_ended)) != 0 }
+
+// callsInside counts the calls in progress. None starts once library is shut.
+func callsInside() int64 {
+	calls := library.inside()
+	for c := range comms.Range {
+		calls += c.(*Comm).users.inside()
+	}
+	return calls
+}
 
 // enterLibrary admits a call to MPI, which must end with library.leave.
 func enterLibrary() error {
-	if atomic.LoadInt32((*int32)(&C.tutti_ended)) != 0 || !library.enter() {
+	if closing() || !library.enter() {
 		return ErrFinalized
 	}
 	return nil
 }
 
-// enter admits a call on c, which must end with leave.
+// enter admits a call on c, which must end with leave. It counts itself before
+// it looks at library, and Finalize does the reverse, so one sees the other.
 func (c *Comm) enter() error {
-	if c == nil || c.handle == 0 {
+	switch {
+	case c == nil || c.handle == 0:
 		return errNilComm
-	}
-	if err := enterLibrary(); err != nil {
-		return err
-	}
-	if !c.users.enter() {
-		library.leave()
+	case !c.users.enter():
 		return ErrFreed
+	case closing():
+		c.leave()
+		return ErrFinalized
 	}
 	return nil
 }
@@ -69,5 +87,4 @@ func (c *Comm) leave() {
 	if c.users.leave() {
 		_ = c.release() // Free has returned, so there is nobody to tell
 	}
-	library.leave()
 }

@@ -38,8 +38,16 @@ func (o *operation) run(c *Comm, call string, err error) error {
 	if err = o.enter(c, err); err != nil {
 		return failure(call, err)
 	}
-	defer c.leave()
-	return unguardedFailure(call, o.issue(c, nil))
+	if total := o.count * o.datatype.units; total <= math.MaxInt32 {
+		err = check(o.call(c, o.dst, o.src, total, nil))
+	} else {
+		err = o.issue(c, nil)
+	}
+	c.leave()
+	if err != nil {
+		return unguardedFailure(call, err)
+	}
+	return nil
 }
 
 // start is run for a nonblocking call.
@@ -69,7 +77,7 @@ func (o *operation) enter(c *Comm, argsErr error) error {
 	return argsErr
 }
 
-// issue calls MPI, blocking if r is nil.
+// issue calls MPI as often as the count requires, blocking if r is nil.
 func (o *operation) issue(c *Comm, r *Request) error {
 	var handle *C.tutti_handle
 	if r != nil {
@@ -77,24 +85,24 @@ func (o *operation) issue(c *Comm, r *Request) error {
 	}
 	total := o.count * o.datatype.units
 	if total <= math.MaxInt32 {
-		return o.piece(c, 0, total, handle)
+		return check(o.call(c, o.dst, o.src, total, handle))
 	}
 	unit := o.datatype.width / o.datatype.units
 	for done, step := 0, pieceBytes/unit; done < total; done += step {
 		if r != nil && done > 0 {
 			r.earlier = append(r.earlier, r.handle)
 		}
-		if err := o.piece(c, done*unit, min(step, total-done), handle); err != nil {
+		dst, src := o.dst[min(done*unit, len(o.dst)):], o.src[min(done*unit, len(o.src)):]
+		if err := check(o.call(c, dst, src, min(step, total-done), handle)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *operation) piece(c *Comm, offset, count int, handle *C.tutti_handle) error {
-	dst, src := o.dst[min(offset, len(o.dst)):], o.src[min(offset, len(o.src)):]
-	return check(C.tutti_collective(c.handle, o.kind, address(dst), address(src), C.bool(o.inPlace), C.int(count),
-		o.datatype.code, C.tutti_op(o.op), C.int(o.root), handle))
+func (o *operation) call(c *Comm, dst, src []byte, count int, handle *C.tutti_handle) C.int {
+	return C.tutti_collective(c.handle, o.kind, address(dst), address(src), C.bool(o.inPlace), C.int(count),
+		o.datatype.code, C.tutti_op(o.op), C.int(o.root), handle)
 }
 
 // inPlace reports whether part is exactly the given stretch of whole, and

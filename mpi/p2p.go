@@ -21,26 +21,15 @@ import "C"
 
 import "github.com/tutti-hpc/tutti/internal/elem"
 
-// enterSend admits a call that sends elements of type T, if its arguments hold.
-func enterSend[T any](c *Comm, to Rank, tag int) (datatype, envelope, error) {
-	return enterMessage[T](c, (*Comm).sendEnvelope, to, tag)
-}
-
-// enterRecv is enterSend for a call that receives or probes.
-func enterRecv[T any](c *Comm, from Rank, tag int) (datatype, envelope, error) {
-	return enterMessage[T](c, (*Comm).recvEnvelope, from, tag)
-}
-
-func enterMessage[T any](c *Comm, envelopeOf func(*Comm, Rank, int) (envelope, error), peer Rank, tag int) (
-	t datatype, e envelope, err error,
-) {
+// enterMessage admits a call that moves elements of type T, if its arguments hold.
+func enterMessage[T any](c *Comm, way direction, peer Rank, tag int) (t datatype, e envelope, err error) {
 	if t, err = typeOf[T](); err != nil {
 		return t, e, err
 	}
 	if err = c.enter(); err != nil {
 		return t, e, err
 	}
-	if e, err = envelopeOf(c, peer, tag); err != nil {
+	if e, err = c.envelope(way, peer, tag); err != nil {
 		c.leave()
 	}
 	return t, e, err
@@ -57,7 +46,7 @@ func Ssend[T any](c *Comm, buf []T, to Rank, tag int) error {
 }
 
 func send[T any](c *Comm, buf []T, to Rank, tag int, synchronous C.bool) error {
-	t, e, err := enterSend[T](c, to, tag)
+	t, e, err := enterMessage[T](c, outgoing, to, tag)
 	if err != nil {
 		return err
 	}
@@ -70,7 +59,7 @@ func send[T any](c *Comm, buf []T, to Rank, tag int, synchronous C.bool) error {
 // a whole number of elements [ErrType]. Either is discarded, buf is unchanged,
 // and the Status describes it.
 func Recv[T any](c *Comm, buf []T, from Rank, tag int) (Status, error) {
-	t, e, err := enterRecv[T](c, from, tag)
+	t, e, err := enterMessage[T](c, incoming, from, tag)
 	if err != nil {
 		return Status{}, failure("Recv", err)
 	}
@@ -91,7 +80,7 @@ func received(call string, code C.int, raw *C.tutti_status, width, room int) (St
 
 // RecvNew is [Recv] into a new slice of the message's length.
 func RecvNew[T any](c *Comm, from Rank, tag int) ([]T, Status, error) {
-	t, e, err := enterRecv[T](c, from, tag)
+	t, e, err := enterMessage[T](c, incoming, from, tag)
 	if err != nil {
 		return nil, Status{}, failure("RecvNew", err)
 	}
@@ -117,12 +106,12 @@ func RecvNew[T any](c *Comm, from Rank, tag int) ([]T, Status, error) {
 // ranks cannot deadlock. It receives as [Recv] does. If the slices overlap, it
 // sends a copy of src, like MPI_Sendrecv_replace.
 func Sendrecv[T any](c *Comm, dst []T, from Rank, recvTag int, src []T, to Rank, sendTag int) (Status, error) {
-	t, in, err := enterRecv[T](c, from, recvTag)
+	t, in, err := enterMessage[T](c, incoming, from, recvTag)
 	if err != nil {
 		return Status{}, failure("Sendrecv", err)
 	}
 	defer c.leave()
-	out, err := c.sendEnvelope(to, sendTag)
+	out, err := c.envelope(outgoing, to, sendTag)
 	if err != nil {
 		return Status{}, failure("Sendrecv", err)
 	}
@@ -148,7 +137,7 @@ func Iprobe[T any](c *Comm, from Rank, tag int) (status Status, found bool, err 
 }
 
 func probe[T any](c *Comm, from Rank, tag int, block C.bool) (Status, bool, error) {
-	t, e, err := enterRecv[T](c, from, tag)
+	t, e, err := enterMessage[T](c, incoming, from, tag)
 	if err != nil {
 		return Status{}, false, err
 	}
@@ -163,7 +152,7 @@ func probe[T any](c *Comm, from Rank, tag int, block C.bool) (Status, bool, erro
 
 // Isend starts a [Send] (MPI_Isend). Do not change buf until the request completes.
 func Isend[T any](c *Comm, buf []T, to Rank, tag int) (*Request, error) {
-	t, e, err := enterSend[T](c, to, tag)
+	t, e, err := enterMessage[T](c, outgoing, to, tag)
 	if err != nil {
 		return nil, failure("Isend", err)
 	}
@@ -177,7 +166,7 @@ func Isend[T any](c *Comm, buf []T, to Rank, tag int) (*Request, error) {
 // completes. Unlike [Recv] it cannot learn the size first, so a message longer
 // than buf ends the job.
 func Irecv[T any](c *Comm, buf []T, from Rank, tag int) (*Request, error) {
-	t, e, err := enterRecv[T](c, from, tag)
+	t, e, err := enterMessage[T](c, incoming, from, tag)
 	if err != nil {
 		return nil, failure("Irecv", err)
 	}

@@ -10,40 +10,40 @@ import "github.com/tutti-hpc/tutti/internal/elem"
 // Allreduce combines every rank's src by op, element by element, into dst on
 // every rank. It is collective. One slice for both, on every rank, means in place.
 func Allreduce[T Reducible](c *Comm, dst, src []T, op Op) error {
-	o := reduction(C.TUTTI_ALLREDUCE, dst, src, op, 0)
+	o := operation{kind: C.TUTTI_ALLREDUCE, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
 	return o.run(c, "Allreduce", checkReduction(&o, dst, src, true))
 }
 
 // Iallreduce starts an [Allreduce]. The request owns dst and src until it completes.
 func Iallreduce[T Reducible](c *Comm, dst, src []T, op Op) (*Request, error) {
-	o := reduction(C.TUTTI_ALLREDUCE, dst, src, op, 0)
+	o := operation{kind: C.TUTTI_ALLREDUCE, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
 	return o.start(c, "Iallreduce", checkReduction(&o, dst, src, true))
 }
 
 // Reduce is [Allreduce] with the result on the root alone; other ranks ignore
 // dst. It is collective. One slice for both means in place.
 func Reduce[T Reducible](c *Comm, dst, src []T, op Op, root Rank) error {
-	o := reduction(C.TUTTI_REDUCE, dst, src, op, root)
+	o := operation{kind: C.TUTTI_REDUCE, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op, root: root}
 	return o.run(c, "Reduce", checkReduction(&o, dst, src, c.Rank() == root))
 }
 
 // Ireduce starts a [Reduce]. The request owns dst and src until it completes.
 func Ireduce[T Reducible](c *Comm, dst, src []T, op Op, root Rank) (*Request, error) {
-	o := reduction(C.TUTTI_REDUCE, dst, src, op, root)
+	o := operation{kind: C.TUTTI_REDUCE, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op, root: root}
 	return o.start(c, "Ireduce", checkReduction(&o, dst, src, c.Rank() == root))
 }
 
 // Scan combines src of ranks 0 up to and including this one into dst. It is
 // collective. One slice for both means in place.
 func Scan[T Reducible](c *Comm, dst, src []T, op Op) error {
-	o := reduction(C.TUTTI_SCAN, dst, src, op, 0)
+	o := operation{kind: C.TUTTI_SCAN, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
 	return o.run(c, "Scan", checkReduction(&o, dst, src, true))
 }
 
 // Exscan is [Scan] without this rank's own src. On rank 0, where MPI leaves the
 // result undefined, it clears dst: the right offset for a Sum.
 func Exscan[T Reducible](c *Comm, dst, src []T, op Op) error {
-	o := reduction(C.TUTTI_EXSCAN, dst, src, op, 0)
+	o := operation{kind: C.TUTTI_EXSCAN, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
 	err := o.run(c, "Exscan", checkReduction(&o, dst, src, true))
 	if err == nil && c.rank == 0 {
 		clear(dst)
@@ -51,15 +51,12 @@ func Exscan[T Reducible](c *Comm, dst, src []T, op Op) error {
 	return err
 }
 
-func reduction[T Reducible](kind C.tutti_kind, dst, src []T, op Op, root Rank) operation {
-	return operation{kind: kind, dst: elem.Bytes(dst), src: elem.Bytes(src), count: len(src), op: op, root: root}
-}
-
 // checkReduction completes o, on a rank that does or does not get a result.
 func checkReduction[T Reducible](o *operation, dst, src []T, getsResult bool) (err error) {
 	if o.datatype, err = reducibleType[T](o.op); err != nil {
 		return err
 	}
+	o.count = len(src)
 	if !getsResult {
 		o.dst = nil
 		return nil

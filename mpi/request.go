@@ -37,7 +37,7 @@ type Request struct {
 	mu       sync.Mutex
 	handle   C.tutti_handle
 	earlier  []C.tutti_handle // the other pieces of a very long collective
-	pins     runtime.Pinner
+	pins     *runtime.Pinner
 	done     bool
 	reported bool // the caller has seen it complete
 	status   Status
@@ -46,9 +46,24 @@ type Request struct {
 	slot int // its index in pending, which guards it
 }
 
+// pinners are reused because a new one costs a finalizer, about a microsecond.
+var pinners = sync.Pool{New: func() any { return new(runtime.Pinner) }}
+
 func (r *Request) pin(buf []byte) {
-	if len(buf) > 0 {
-		r.pins.Pin(&buf[0])
+	if len(buf) == 0 {
+		return
+	}
+	if r.pins == nil {
+		r.pins = pinners.Get().(*runtime.Pinner)
+	}
+	r.pins.Pin(&buf[0])
+}
+
+func (r *Request) unpin() {
+	if r.pins != nil {
+		r.pins.Unpin()
+		pinners.Put(r.pins)
+		r.pins = nil
 	}
 }
 
@@ -58,10 +73,15 @@ func (r *Request) started(err error) (*Request, error) {
 		die(1, "%v: MPI still owns a part of the buffer", failure(r.call, err))
 	}
 	if err != nil {
-		r.pins.Unpin()
+		r.unpin()
 		return nil, failure(r.call, err)
 	}
-	pending.add(r)
+	if r.handle == 0 { // it is complete already
+		r.unpin()
+		r.done = true
+	} else {
+		pending.add(r)
+	}
 	return r, nil
 }
 
@@ -122,7 +142,7 @@ func (r *Request) advance(tries C.int) {
 
 func (r *Request) complete(status Status, cause error) {
 	r.done, r.status, r.err = true, status, unguardedFailure(r.call, cause)
-	r.pins.Unpin()
+	r.unpin()
 	pending.remove(r)
 }
 

@@ -88,7 +88,7 @@ func ReduceScatter[T Reducible](c *Comm, dst, src []T, counts []int, op Op) erro
 	// MPI cannot index so long a buffer, but a Reduce to each rank goes in pieces.
 	for r, rest := Rank(0), elem.As[T](o.src); r < c.size && err == nil; r++ {
 		share := rest[:countOf(r)]
-		part := reduction(C.TUTTI_REDUCE, dst, share, op, r)
+		part := operation{kind: C.TUTTI_REDUCE, dst: o.dst, src: elem.Bytes(share), op: op, root: r}
 		err = part.run(c, "ReduceScatter", checkReduction(&part, dst, share, r == c.rank))
 		rest = rest[len(share):]
 	}

@@ -1,7 +1,7 @@
 //go:build cgo && !nompi
 
 // Overhead measures what package mpi adds to the same calls made from a C loop
-// in the same process. Run it on 2 ranks of an idle machine.
+// in the same process, beside what one bare cgo call for each adds. Run it on 2 ranks of an idle machine.
 package main
 
 import (
@@ -16,11 +16,13 @@ import (
 )
 
 // The contenders alternate in short batches, because the machine's speed drifts.
-const batches, calls = 301, 1000
+// Much shorter ones would mislead: after each long C call, the Go runtime's
+// monitor thread wakes often for a millisecond, at the expense of the Go loop.
+const batches, calls = 21, 10000
 
 type contest struct {
 	name string
-	inC  func()
+	inC  func(first, n int)
 	inGo func(i int) error
 }
 
@@ -45,11 +47,11 @@ func run(c *mpi.Comm) error {
 		return cmp.Or(recvErr, sendErr, mpi.WaitAll(recv, send))
 	}
 	for _, k := range []contest{
-		{"Allreduce", func() { plainc.AllreduceLoop(calls) }, func(int) error { return mpi.Allreduce(c, in, out, mpi.Sum) }},
-		{"Bcast", func() { plainc.BcastLoop(calls) }, func(i int) error { return mpi.Bcast(c, out, mpi.Rank(i%2)) }},
-		{"Send+Recv, against MPI_Recv", func() { plainc.PingPongLoop(calls, me, false) }, pingPong},
-		{"Send+Recv, against MPI_Mrecv", func() { plainc.PingPongLoop(calls, me, true) }, pingPong},
-		{"Irecv+Isend+WaitAll", func() { plainc.ExchangeLoop(calls, me) }, exchange},
+		{"Allreduce", func(_, n int) { plainc.AllreduceLoop(n) }, func(int) error { return mpi.Allreduce(c, in, out, mpi.Sum) }},
+		{"Bcast", plainc.BcastLoop, func(i int) error { return mpi.Bcast(c, out, mpi.Rank(i%2)) }},
+		{"Send+Recv, against MPI_Recv", func(first, n int) { plainc.PingPongLoop(first, n, me, false) }, pingPong},
+		{"Send+Recv, against MPI_Mrecv", func(first, n int) { plainc.PingPongLoop(first, n, me, true) }, pingPong},
+		{"Irecv+Isend+WaitAll", func(_, n int) { plainc.ExchangeLoop(n, me) }, exchange},
 	} {
 		if err := k.measure(c); err != nil {
 			return err
@@ -59,20 +61,29 @@ func run(c *mpi.Comm) error {
 }
 
 func (k contest) measure(c *mpi.Comm) error {
-	var base, extra []time.Duration
+	var inC, byCgo, byGo []time.Duration
 	for range batches {
 		start := time.Now()
-		k.inC()
-		middle := time.Now()
+		k.inC(0, calls)
+		base := time.Since(start)
+
+		start = time.Now()
+		for i := range calls {
+			k.inC(i, 1)
+		}
+		bare := time.Since(start)
+
+		start = time.Now()
 		for i := range calls {
 			if err := k.inGo(i); err != nil {
 				return err
 			}
 		}
-		base, extra = append(base, middle.Sub(start)), append(extra, time.Since(middle)-middle.Sub(start))
+		inC, byCgo, byGo = append(inC, base), append(byCgo, bare-base), append(byGo, time.Since(start)-base)
 	}
 	if c.Rank() == 0 {
-		fmt.Printf("%-30s C %4d ns, Go %+4d ns\n", k.name, median(base)/calls, median(extra)/calls)
+		fmt.Printf("%-30s C loop %4d ns, bare cgo %+4d ns, mpi %+4d ns\n",
+			k.name, median(inC)/calls, median(byCgo)/calls, median(byGo)/calls)
 	}
 	return nil
 }

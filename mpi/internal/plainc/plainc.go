@@ -48,16 +48,16 @@ static void allreduce_loop(int n) {
 	while (n-- > 0) MPI_Allreduce(&in, &out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
-static void bcast_loop(int n) {
+static void bcast_loop(int first, int n) {
 	double x = 1;
-	for (int i = 0; i < n; i++) MPI_Bcast(&x, 1, MPI_DOUBLE, i % 2, MPI_COMM_WORLD);
+	for (int i = first; i < first + n; i++) MPI_Bcast(&x, 1, MPI_DOUBLE, i % 2, MPI_COMM_WORLD);
 }
 
-static void ping_pong_loop(int n, int rank, bool probe) {
+static void ping_pong_loop(int first, int n, int rank, bool probe) {
 	double x = 1;
 	MPI_Status status;
 	MPI_Message message;
-	for (int i = 0; i < n; i++) {
+	for (int i = first; i < first + n; i++) {
 		if (i % 2 == rank) {
 			MPI_Send(&x, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD);
 		} else if (probe) {
@@ -114,11 +114,13 @@ func CartShift(comm, dim, steps int) (from, to int) {
 func AllreduceLoop(n int) { C.allreduce_loop(C.int(n)) }
 
 // BcastLoop broadcasts one double n times, from ranks 0 and 1 in turn.
-func BcastLoop(n int) { C.bcast_loop(C.int(n)) }
+func BcastLoop(first, n int) { C.bcast_loop(C.int(first), C.int(n)) }
 
 // PingPongLoop passes one double n times between ranks 0 and 1, received with
 // MPI_Recv or, if probe is set, with MPI_Mprobe and MPI_Mrecv.
-func PingPongLoop(n, rank int, probe bool) { C.ping_pong_loop(C.int(n), C.int(rank), C.bool(probe)) }
+func PingPongLoop(first, n, rank int, probe bool) {
+	C.ping_pong_loop(C.int(first), C.int(n), C.int(rank), C.bool(probe))
+}
 
 // ExchangeLoop swaps one double n times between ranks 0 and 1, with requests.
 func ExchangeLoop(n, rank int) { C.exchange_loop(C.int(n), C.int(rank)) }
