@@ -1,0 +1,136 @@
+package tcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// absenteeGrace is how long a worker that gives up waits to hear who is missing.
+const absenteeGrace = time.Second
+
+// join is a worker's side of the start-up. It calls rank 0 until that answers:
+// neither the process nor its host's name need exist yet.
+func join(ctx context.Context, s settings) (*Transport, error) {
+	var failure error
+	for pause := firstPause; ; pause = nextPause(pause) {
+		conn, d, err := callMaster(ctx, s)
+		if err == nil {
+			return awaitWelcome(ctx, s, conn, d)
+		}
+		if isFinal(err) {
+			return nil, err
+		}
+		// An attempt that the deadline cut short says less than the one before.
+		if failure == nil || !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) {
+			failure = err
+		}
+		if !sleep(ctx, pause) {
+			return nil, fmt.Errorf("rank 0 never came to %s (%w): %w", s.masterAddress(), failure, context.Cause(ctx))
+		}
+	}
+}
+
+// isFinal reports whether calling again is pointless.
+func isFinal(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	return refused || errors.Is(err, errNeedsToken) || errors.Is(err, errWrongToken) ||
+		errors.Is(err, errVersion) || errors.Is(err, errStranger) || errors.Is(err, errGarbled)
+}
+
+func callMaster(ctx context.Context, s settings) (*net.TCPConn, *door, error) {
+	conn, err := dialMaster(ctx, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	var ip netip.Addr
+	if s.loopbackOnly() {
+		ip = addressOf(conn.LocalAddr()).Addr()
+	}
+	d, err := openDoor(ctx, s, []netip.Addr{ip}, 0)
+	if err != nil {
+		drop(conn)
+		return nil, nil, err
+	}
+	if err := knock(ctx, conn, s.token, claim{From: s.rank, Size: s.size, Port: d.port()}); err != nil {
+		d.close()
+		return nil, nil, fmt.Errorf("calling rank 0 at %s: %w", s.masterAddress(), err)
+	}
+	return conn, d, nil
+}
+
+func dialMaster(ctx context.Context, s settings) (*net.TCPConn, error) {
+	ips, failure := s.resolveMaster(ctx)
+	for _, ip := range ips {
+		conn, err := s.dial(ctx, netip.AddrPortFrom(ip, s.port))
+		if err == nil {
+			return conn, nil
+		}
+		if failure == nil {
+			failure = err
+		}
+	}
+	return nil, failure
+}
+
+func awaitWelcome(ctx context.Context, s settings, conn *net.TCPConn, d *door) (*Transport, error) {
+	r, err := readRoster(ctx, conn)
+	if err == nil && int(s.rank) >= len(r.addresses) {
+		err = fmt.Errorf("%w: a roster of %d ranks", errGarbled, len(r.addresses))
+	}
+	if err != nil {
+		drop(conn)
+		d.close()
+		return nil, err
+	}
+	// Rank 0 saw the ranks of its own host come from loopback, and link-local
+	// addresses through its own interface.
+	master := addressOf(conn.RemoteAddr()).Addr()
+	for rank, address := range r.addresses {
+		switch ip := address.Addr(); {
+		case rank == 0 || ip.IsLoopback() && !master.IsLoopback():
+			r.addresses[rank] = netip.AddrPortFrom(master, address.Port())
+		case ip.IsLinkLocalUnicast():
+			r.addresses[rank] = netip.AddrPortFrom(ip.WithZone(master.Zone()), address.Port())
+		}
+	}
+	return newTransport(s, d, r, []*net.TCPConn{conn}), nil
+}
+
+func readRoster(ctx context.Context, conn *net.TCPConn) (roster, error) {
+	stop := context.AfterFunc(ctx, func() {
+		// Rank 0 answers this with the ranks that it still waits for.
+		_ = conn.CloseWrite()
+		_ = conn.SetReadDeadline(time.Now().Add(absenteeGrace))
+	})
+	body, err := expect(conn, kindWelcome)
+	_, refused := errors.AsType[refusal](err)
+	switch gaveUp := !stop(); {
+	case gaveUp && refused:
+		return roster{}, fmt.Errorf("%w: %w", context.Cause(ctx), err)
+	case gaveUp:
+		return roster{}, fmt.Errorf("rank 0 did not start the job in time: %w", context.Cause(ctx))
+	case refused:
+		return roster{}, err
+	case err != nil:
+		return roster{}, fmt.Errorf("rank 0 was lost: %w", err)
+	}
+	return parseRoster(body)
+}
+
+const firstPause = 2 * time.Millisecond
+
+func nextPause(pause time.Duration) time.Duration { return min(pause*3/2, 200*time.Millisecond) }
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}

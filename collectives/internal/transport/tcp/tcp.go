@@ -1,0 +1,234 @@
+// Package tcp is the transport that needs nothing but a network.
+//
+// Workers call rank 0, which tells them where the others listen. These first
+// connections stay open as a star that spreads the news of ranks that are gone.
+// Two workers connect when one first sends to the other. Every connection
+// begins with both ends proving the job's token. docs/tcp.md has the settings
+// and the wire format.
+package tcp
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/transport"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+// Transport is one rank's end of a job over TCP.
+type Transport struct {
+	settings settings
+	job      jobID
+	door     *door   // nil in a job of one
+	peers    []*peer // by rank; this rank's own has ended from the start
+	star     []*net.TCPConn
+	handler  transport.Handler
+	patience time.Duration
+	recent   recentPeers
+
+	mu         sync.Mutex
+	firstLost  *peer
+	anyLost    chan struct{}  // closed when firstLost is set
+	departures chan departure // has room for every peer
+
+	starting, closing sync.Once
+	closed            chan struct{}
+	closeErr          error
+	running           sync.WaitGroup
+}
+
+var _ transport.Transport = (*Transport)(nil)
+
+// Open meets the other ranks of the job that lookup's variables describe. It
+// returns when all have come, or with an error that says who did not, and why.
+// The context bounds only the meeting.
+func Open(ctx context.Context, lookup func(string) (string, bool)) (*Transport, error) {
+	s, err := readSettings(lookup)
+	if err != nil {
+		return nil, fmt.Errorf("tcp: %w", err)
+	}
+	if s.size == 1 {
+		return newTransport(s, nil, roster{addresses: make([]netip.AddrPort, 1)}, nil), nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, s.startTimeout,
+		fmt.Errorf("%w (TUTTI_START_TIMEOUT is %v)", context.DeadlineExceeded, s.startTimeout))
+	defer cancel()
+	meet := join
+	if s.rank == 0 {
+		meet = gather
+	}
+	t, err := meet(ctx, s)
+	if err != nil {
+		return nil, fmt.Errorf("tcp: start-up failed: %w", err)
+	}
+	return t, nil
+}
+
+// newTransport takes over the door and the connections of the start-up, which are by rank.
+func newTransport(s settings, d *door, r roster, star []*net.TCPConn) *Transport {
+	t := &Transport{
+		settings: s, job: r.job, door: d, star: star,
+		patience:   patience(r, s.rank),
+		anyLost:    make(chan struct{}),
+		departures: make(chan departure, len(r.addresses)),
+		closed:     make(chan struct{}),
+	}
+	for rank, address := range r.addresses {
+		p := &peer{t: t, rank: world.Rank(rank), address: address, ended: make(chan struct{})}
+		p.out.wake = make(chan struct{}, 1)
+		t.peers = append(t.peers, p)
+	}
+	t.peers[s.rank].end()
+	return t
+}
+
+// patience is short where a rank that polls would keep another from its core.
+func patience(r roster, self world.Rank) time.Duration {
+	neighbours := 0
+	for _, address := range r.addresses {
+		if ip := address.Addr(); ip == r.addresses[self].Addr() || ip.IsLoopback() {
+			neighbours++
+		}
+	}
+	if neighbours > runtime.NumCPU() {
+		return 20 * time.Microsecond
+	}
+	return time.Millisecond
+}
+
+// Rank returns this process's rank.
+func (t *Transport) Rank() world.Rank { return t.settings.rank }
+
+// Size returns the number of ranks in the job.
+func (t *Transport) Size() world.Rank { return world.Rank(len(t.peers)) }
+
+// Patience is how long a waiting rank should Poll before it sleeps.
+func (t *Transport) Patience() time.Duration { return t.patience }
+
+// Start begins delivery to h.
+func (t *Transport) Start(h transport.Handler) {
+	t.starting.Do(func() {
+		t.handler = h
+		if t.door == nil {
+			return
+		}
+		// No connection is read before all are attached, or news could miss some.
+		for rank, conn := range t.star {
+			if p := t.peers[rank]; conn != nil {
+				p.delivering.Lock()
+				defer p.delivering.Unlock()
+				p.out.mu.Lock()
+				p.attach(conn)
+				p.out.mu.Unlock()
+			}
+		}
+		t.running.Go(t.admit)
+		t.running.Go(t.announce)
+		t.running.Go(t.watch)
+	})
+}
+
+// admit takes the calls that come while the job runs.
+func (t *Transport) admit() {
+	for {
+		select {
+		case a := <-t.door.arrivals:
+			switch {
+			case a.Job == t.job && a.To == t.Rank() && a.From < t.Size():
+				t.peers[a.From].answer(a.conn)
+			case a.Job == jobID{} && t.Rank() == 0:
+				t.turnAway(a)
+			default:
+				drop(a.conn)
+			}
+		case <-t.closed:
+			return
+		}
+	}
+}
+
+// turnAway answers a worker that asks to join a job that is full.
+func (t *Transport) turnAway(a arrival) {
+	if err := a.misfit(t.Size()); err != nil {
+		refuse(a.conn, err)
+		return
+	}
+	t.mu.Lock()
+	first := t.peers[a.From]
+	gone := first.gone
+	t.mu.Unlock()
+	if gone {
+		drop(a.conn) // it is early for the next job on this port, and will call again
+	} else {
+		refuse(a.conn, a.repeats(first.address))
+	}
+}
+
+// Send writes a frame as far as the socket takes it, and queues a copy of the rest.
+func (t *Transport) Send(to world.Rank, head, body []byte) {
+	length := len(head) + len(body)
+	if length > transport.MaxFrame {
+		panic(fmt.Sprintf("tcp: a frame of %d bytes is over the limit", length))
+	}
+	p := t.peers[to]
+	t.recent.add(p)
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	if p.prepare() {
+		var space [headerSize]byte
+		p.out.post(header{kind: kindFrame, length: length}.appendTo(space[:0]), head, body)
+	}
+}
+
+// Pull awaits a transfer that fills into.
+func (t *Transport) Pull(from world.Rank, into []byte, done func()) (uint32, transport.Transfer) {
+	p := t.peers[from]
+	t.recent.add(p)
+	transfer := p.in.await(into, done)
+	return transfer.ticket, transfer
+}
+
+// Push sends data to the Pull that issued ticket.
+func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func()) transport.Transfer {
+	p := t.peers[to]
+	t.recent.add(p)
+	transfer := &push{&p.out, ticket, data, done}
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	if p.prepare() {
+		p.out.pushes = append(p.out.pushes, transfer)
+		signal(p.out.wake)
+	}
+	return transfer
+}
+
+// Poll moves the traffic with the peers that were last talked to.
+func (t *Transport) Poll() {
+	for i := range t.recent.peers {
+		if p := t.recent.peers[i].Load(); p != nil {
+			p.poll()
+		}
+	}
+}
+
+// recentPeers is a few peers that were lately active. Each costs Poll a system
+// call, so the others are left to their goroutines.
+type recentPeers struct {
+	peers [4]atomic.Pointer[peer]
+	turn  atomic.Uint32
+}
+
+func (r *recentPeers) add(p *peer) {
+	for i := range r.peers {
+		if r.peers[i].Load() == p {
+			return
+		}
+	}
+	r.peers[r.turn.Add(1)%uint32(len(r.peers))].Store(p)
+}
