@@ -1,0 +1,129 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tutti-hpc/tutti/cmd/tutti/internal/planfile"
+	"github.com/tutti-hpc/tutti/cmd/tutti/internal/planview"
+	"github.com/tutti-hpc/tutti/planner"
+)
+
+type planFlags struct {
+	strategy, svg, check string
+	effort               float64
+	json, shards         bool
+}
+
+func newPlanCommand() *cobra.Command {
+	var flags planFlags
+	cmd := &cobra.Command{
+		Use:   "plan FILE",
+		Short: "Place sharded tables on hosts and devices",
+		Long: `Plan reads a cluster and its tables from a JSON or YAML file (- for standard
+input), and places the tables so that the highest cost on any device is low and
+all fit in memory. Tables come cut into shards, or by their shape:
+
+  topology: {hosts: 2, devices_per_host: 8, hbm: 80GiB, ddr: 128GiB}
+  batch_size: 4096
+  tables:
+    - {name: users, rows: 40000000, width: 128, pooling: 20}
+    - {name: items, placement: device, shards: [{cost: 1.5, hbm: 6 GB}]}
+
+docs/planner.md describes every key.`,
+		Example: `  tutti plan --svg plan.svg tables.yaml
+  tutti plan --json tables.yaml > plan.json
+  tutti plan --check plan.json tables.yaml`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	set := cmd.Flags()
+	set.StringVar(&flags.strategy, "strategy", string(planner.Search), "search, or greedy for TorchRec's partitioner of 2022")
+	set.Float64Var(&flags.effort, "effort", 1, "multiply the steps of the search by this `factor`")
+	set.BoolVar(&flags.json, "json", false, "print the plan as JSON")
+	set.BoolVar(&flags.shards, "shards", false, "list every shard with its offsets and sizes")
+	set.StringVar(&flags.svg, "svg", "", "also draw a chart in this `file`")
+	set.StringVar(&flags.check, "check", "", "validate and show the plan in this `file` instead of making one")
+	cmd.MarkFlagsMutuallyExclusive("json", "shards")
+	cmd.MarkFlagsMutuallyExclusive("check", "strategy")
+	cmd.MarkFlagsMutuallyExclusive("check", "effort")
+	return cmd
+}
+
+func (f *planFlags) run(cmd *cobra.Command, path string) (err error) {
+	if err := f.refuseToOverwrite(path, f.check); err != nil {
+		return err
+	}
+	var view planview.View
+	view.Problem, err = readPlanInput(cmd, path, func(r io.Reader) (planner.Problem, error) { return planfile.Read(r, path) })
+	if err != nil {
+		return err
+	}
+	if view.Plan, err = f.plan(cmd, view.Problem); err != nil {
+		return err
+	}
+	if f.json {
+		out := json.NewEncoder(cmd.OutOrStdout())
+		out.SetEscapeHTML(false)
+		err = out.Encode(view.Plan)
+	} else {
+		err = view.WriteText(cmd.OutOrStdout(), f.shards)
+	}
+	if err != nil || f.svg == "" {
+		return err
+	}
+	var chart bytes.Buffer
+	if err := view.WriteSVG(&chart); err != nil {
+		return err
+	}
+	return os.WriteFile(f.svg, chart.Bytes(), 0o666)
+}
+
+func (f *planFlags) plan(cmd *cobra.Command, problem planner.Problem) (planner.Plan, error) {
+	if f.check != "" {
+		return readPlanInput(cmd, f.check, func(r io.Reader) (planner.Plan, error) {
+			plan, err := planner.ReadPlan(r)
+			if err != nil {
+				return plan, err
+			}
+			return planner.Validate(problem, plan)
+		})
+	}
+	progress := planview.NewProgress(cmd.ErrOrStderr(), time.Second)
+	defer progress.Clear()
+	return planner.Solve(cmd.Context(), problem,
+		planner.WithStrategy(planner.Strategy(f.strategy)), planner.WithEffort(f.effort), planner.WithProgress(progress.Report))
+}
+
+func (f *planFlags) refuseToOverwrite(inputs ...string) error {
+	chart, _ := os.Stat(f.svg) // a file that is not there is no input
+	for _, path := range inputs {
+		if input, err := os.Stat(path); err == nil && os.SameFile(chart, input) {
+			return fmt.Errorf("--svg %s would overwrite an input file", f.svg)
+		}
+	}
+	return nil
+}
+
+// readPlanInput reads a file, or standard input for "-", and names it in errors.
+func readPlanInput[T any](cmd *cobra.Command, path string, read func(io.Reader) (T, error)) (v T, err error) {
+	in, name := cmd.InOrStdin(), "standard input"
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return v, err
+		}
+		defer func() { _ = file.Close() }()
+		in, name = file, path
+	}
+	if v, err = read(in); err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return v, err
+}
