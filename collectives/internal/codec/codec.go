@@ -92,6 +92,13 @@ func Decode(dst any, r io.Reader, size int64) error {
 	return nil
 }
 
+// Check returns the error that Encode and Decode would give for the pointer v
+// whatever the value.
+func Check(v any) error {
+	_, _, err := rootBehind(v)
+	return err
+}
+
 func rootBehind(v any) (*root, reflect.Value, error) {
 	pointer := reflect.ValueOf(v)
 	if pointer.Kind() != reflect.Pointer {
