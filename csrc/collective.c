@@ -3,6 +3,14 @@
 // Collective operations. Package mpi has checked the arguments.
 #include "private.h"
 
+int tutti_allreduce(tutti_handle comm, char *dst, const char *src, int count, tutti_type type, tutti_op op) {
+	return MPI_Allreduce(src == dst ? MPI_IN_PLACE : src, dst, count, tutti_types[type], tutti_ops[op][type], COMM(comm));
+}
+
+int tutti_bcast(tutti_handle comm, char *buf, int count, tutti_type type, int root) {
+	return MPI_Bcast(buf, count, tutti_types[type], root, COMM(comm));
+}
+
 // EITHER makes the blocking call, or starts its nonblocking twin.
 #define EITHER(blocking, nonblocking, ...) (request ? nonblocking(__VA_ARGS__, request) : blocking(__VA_ARGS__))
 

@@ -83,8 +83,8 @@ static int take(tutti_handle message, char *buf, int64_t count, tutti_type type)
 // Open MPI writes the whole of a long message past a short buffer, so even a
 // message that is thrown away needs room.
 int tutti_recv_matched(tutti_handle message, int64_t bytes, char *buf, int64_t room, int64_t width, tutti_type type) {
-	if (bytes == 0 || (bytes <= room && bytes % width == 0))
-		return take(message, buf, bytes / tutti_type_sizes[type], type);
+	if (bytes == room || (bytes < room && bytes % width == 0)) // sizes are powers of two, and division is slow
+		return take(message, buf, bytes >> __builtin_ctz(tutti_type_sizes[type]), type);
 	char *bin = malloc(bytes);
 	if (bin == NULL) return MPI_ERR_NO_MEM;
 	int code = take(message, bin, bytes, TUTTI_BYTE);

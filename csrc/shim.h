@@ -93,7 +93,10 @@ int tutti_irecv(tutti_handle comm, char *buf, int64_t count, tutti_type type, in
 int tutti_test(tutti_handle request, int tries, bool receive, tutti_status *status);
 int tutti_cancel(tutti_handle request);
 
-// collective.c. A call blocks if request is NULL.
+// collective.c. The first two are short cuts, for buffers that are not empty.
+int tutti_allreduce(tutti_handle comm, char *dst, const char *src, int count, tutti_type type, tutti_op op);
+int tutti_bcast(tutti_handle comm, char *buf, int count, tutti_type type, int root);
+// The call blocks if request is NULL.
 int tutti_collective(tutti_handle comm, tutti_kind kind, char *dst, const char *src, bool in_place, int count,
                      tutti_type type, tutti_op op, int root, tutti_handle *request);
 // A layout is the count for each rank followed by the offset for each rank.

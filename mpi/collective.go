@@ -2,6 +2,8 @@
 
 package mpi
 
+// #cgo noescape tutti_bcast
+// #cgo nocallback tutti_bcast
 // #include "shim.h"
 import "C"
 
@@ -21,6 +23,9 @@ func (c *Comm) Ibarrier() (*Request, error) {
 
 // Bcast copies the root's buf into buf on every other rank. It is collective.
 func Bcast[T any](c *Comm, buf []T, root Rank) error {
+	if code := scalarCode[T](); code != notScalar && onePiece(buf) && root < c.Size() && c.enter() == nil {
+		return c.leaveWith("Bcast", C.tutti_bcast(c.handle, first(buf), C.int(len(buf)), code, C.int(root)))
+	}
 	o := operation{kind: C.TUTTI_BCAST, dst: elem.Bytes(buf), count: len(buf), root: root}
 	return o.run(c, "Bcast", checkType[T](&o))
 }

@@ -52,15 +52,28 @@ var scalarCodes = [...]C.tutti_type{
 	reflect.Complex64: C.TUTTI_COMPLEX64, reflect.Complex128: C.TUTTI_COMPLEX128,
 }
 
-// typeOf gives a scalar its MPI type, and sends a struct or array as bytes.
-// For a scalar it costs one load from the type's descriptor.
-func typeOf[T any]() (datatype, error) {
-	var zero *T
-	t, width := reflect.TypeFor[T](), int(unsafe.Sizeof(*zero))
-	if kind := t.Kind(); int(kind) < len(scalarCodes) {
-		return datatype{scalarCodes[kind], width, 1}, nil
+const notScalar = C.TUTTI_BYTE
+
+// scalarCode costs one load from the type's descriptor, and one from the table.
+func scalarCode[T any]() C.tutti_type {
+	if kind := reflect.TypeFor[T]().Kind(); kind < reflect.Kind(len(scalarCodes)) {
+		return scalarCodes[kind]
 	}
-	if err := elem.Check(t); err != nil {
+	return notScalar
+}
+
+func widthOf[T any]() int {
+	var p *T
+	return int(unsafe.Sizeof(*p))
+}
+
+// typeOf gives a scalar its MPI type, and sends a struct or array as bytes.
+func typeOf[T any]() (datatype, error) {
+	width := widthOf[T]()
+	if code := scalarCode[T](); code != notScalar {
+		return datatype{code, width, 1}, nil
+	}
+	if err := elem.Check(reflect.TypeFor[T]()); err != nil {
 		return datatype{}, ErrType.because("%v", err)
 	}
 	return datatype{C.TUTTI_BYTE, width, width}, nil
@@ -68,11 +81,8 @@ func typeOf[T any]() (datatype, error) {
 
 // reducibleType is typeOf for a reduction by op.
 func reducibleType[T Reducible](op Op) (datatype, error) {
-	var zero T
-	t := datatype{width: int(unsafe.Sizeof(zero)), units: 1}
-	if kind := reflect.TypeFor[T]().Kind(); kind != reflect.Struct {
-		t.code = scalarCodes[kind]
-	} else {
+	t := datatype{scalarCode[T](), widthOf[T](), 1}
+	if t.code == notScalar {
 		t.code = locCode((*T)(nil))
 	}
 	if !op.appliesTo(t.code) {

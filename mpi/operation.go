@@ -38,16 +38,8 @@ func (o *operation) run(c *Comm, call string, err error) error {
 	if err = o.enter(c, err); err != nil {
 		return failure(call, err)
 	}
-	if total := o.count * o.datatype.units; total <= math.MaxInt32 {
-		err = check(o.call(c, o.dst, o.src, total, nil))
-	} else {
-		err = o.issue(c, nil)
-	}
-	c.leave()
-	if err != nil {
-		return unguardedFailure(call, err)
-	}
-	return nil
+	defer c.leave()
+	return unguardedFailure(call, o.issue(c, nil))
 }
 
 // start is run for a nonblocking call.

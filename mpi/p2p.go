@@ -37,6 +37,10 @@ func enterMessage[T any](c *Comm, way direction, peer Rank, tag int) (t datatype
 
 // Send sends buf to one rank (MPI_Send). It may block until that rank receives.
 func Send[T any](c *Comm, buf []T, to Rank, tag int) error {
+	if code := scalarCode[T](); code != notScalar && c.plainEnvelope(to, tag) && c.enter() == nil {
+		result := C.tutti_send(c.handle, first(buf), C.int64_t(len(buf)), code, C.int(to), C.int(tag), false)
+		return c.leaveWith("Send", result)
+	}
 	return failure("Send", send(c, buf, to, tag, false))
 }
 
@@ -59,15 +63,23 @@ func send[T any](c *Comm, buf []T, to Rank, tag int, synchronous C.bool) error {
 // a whole number of elements [ErrType]. Either is discarded, buf is unchanged,
 // and the Status describes it.
 func Recv[T any](c *Comm, buf []T, from Rank, tag int) (Status, error) {
-	t, e, err := enterMessage[T](c, incoming, from, tag)
-	if err != nil {
-		return Status{}, failure("Recv", err)
+	t, e := datatype{code: scalarCode[T]()}, envelope{C.int(from), C.int(tag)}
+	if t.code == notScalar || !c.plainEnvelope(from, tag) || c.enter() != nil {
+		var err error
+		if t, e, err = enterMessage[T](c, incoming, from, tag); err != nil {
+			return Status{}, failure("Recv", err)
+		}
+	}
+	var raw C.tutti_status
+	width := widthOf[T]()
+	room := len(buf) * width
+	code := C.tutti_recv(c.handle, first(buf), C.int64_t(room), C.int64_t(width), t.code, e.peer, e.tag, &raw)
+	if code == 0 && int(raw.bytes) == room && int(raw.tag) == tag && room > 0 {
+		c.leave()
+		return Status{Source: Rank(raw.source), Tag: tag, Count: len(buf), Bytes: room}, nil
 	}
 	defer c.leave()
-	var raw C.tutti_status
-	room := elem.Bytes(buf)
-	code := C.tutti_recv(c.handle, address(room), C.int64_t(len(room)), C.int64_t(t.width), t.code, e.peer, e.tag, &raw)
-	return received("Recv", code, &raw, t.width, len(room))
+	return received("Recv", code, &raw, width, room)
 }
 
 func received(call string, code C.int, raw *C.tutti_status, width, room int) (Status, error) {

@@ -2,6 +2,8 @@
 
 package mpi
 
+// #cgo noescape tutti_allreduce
+// #cgo nocallback tutti_allreduce
 // #include "shim.h"
 import "C"
 
@@ -10,6 +12,10 @@ import "github.com/tutti-hpc/tutti/internal/elem"
 // Allreduce combines every rank's src by op, element by element, into dst on
 // every rank. It is collective. One slice for both, on every rank, means in place.
 func Allreduce[T Reducible](c *Comm, dst, src []T, op Op) error {
+	if code := scalarCode[T](); op.appliesTo(code) && onePiece(src) && twins(dst, src) && c.enter() == nil {
+		return c.leaveWith("Allreduce",
+			C.tutti_allreduce(c.handle, first(dst), first(src), C.int(len(src)), code, C.tutti_op(op)))
+	}
 	o := operation{kind: C.TUTTI_ALLREDUCE, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
 	return o.run(c, "Allreduce", checkReduction(&o, dst, src, true))
 }
