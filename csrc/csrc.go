@@ -4,11 +4,10 @@
 // MPI library. It exports nothing to Go.
 //
 // It asks pkg-config for Open MPI. The build tag mpich asks for MPICH instead,
-// and the tag mpicc asks for nothing, for use with CC=mpicc.
+// and the tag mpicc asks for nothing, for use with CC=mpicc. Each choice is
+// a file of its own, because Go's build cache cannot see a conditional #cgo line.
 package csrc
 
-// #cgo !mpich,!mpicc pkg-config: ompi-c
-// #cgo mpich,!mpicc pkg-config: mpich
 // #cgo CFLAGS: -Wall
 import "C"
 

@@ -5,8 +5,6 @@
 package plainc
 
 /*
-#cgo !mpich,!mpicc pkg-config: ompi-c
-#cgo mpich,!mpicc pkg-config: mpich
 #include <mpi.h>
 #include <signal.h>
 #include <stdbool.h>
