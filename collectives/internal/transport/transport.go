@@ -4,8 +4,10 @@
 package transport
 
 import (
+	"reflect"
 	"time"
 
+	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -72,6 +74,26 @@ type Handler interface {
 // cancelled, done may never be called.
 type Transfer interface {
 	// Cancel reports whether the transport has let go of the buffer. Only MPI
-	// may hold on to it. It does not disturb other traffic.
+	// may hold on to it. It does not disturb other traffic, and like Send it
+	// may be called under the lock that callbacks take.
 	Cancel() bool
+}
+
+// A NativeProvider is a Transport with collectives of its own.
+type NativeProvider interface {
+	// NewNative is collective over members. No member may be in another
+	// NewNative of the same members.
+	NewNative(members []world.Rank) (Native, error)
+
+	// ReducesRight reports whether its reductions give Go's answers.
+	ReducesRight(kind reflect.Kind, op kernel.Op) bool
+}
+
+// Native is a transport's own collectives, among members numbered from 0. They
+// block, and cannot be interrupted.
+type Native interface {
+	AllReduce(buf []byte, kind reflect.Kind, op kernel.Op) error
+	Reduce(buf []byte, kind reflect.Kind, op kernel.Op, root int) error
+	Broadcast(buf []byte, root int) error
+	Free() error
 }

@@ -1,0 +1,76 @@
+package collectives
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/team"
+)
+
+// Errors to test for with [errors.Is].
+var (
+	// ErrMismatch says that ranks made different calls, or that a message did
+	// not fit its receive. No buffer has changed, and the group stays usable.
+	ErrMismatch = errors.New("ranks disagree")
+
+	// ErrBroken says that a member gave up, left during a call or was lost.
+	// The group is good only for Close.
+	ErrBroken = errors.New("the group is broken")
+
+	// ErrNotMember is the result of a call on a group that this rank is not in.
+	ErrNotMember = errors.New("this rank is not a member of the group")
+
+	// ErrClosed is the result of a call on a group that this rank has closed.
+	ErrClosed = errors.New("the group is closed")
+)
+
+var errRace = errors.New("another goroutine is in a collective on this group: give each its own with NewGroup")
+
+// A StallError says that a context ended while a collective was waiting, on
+// this rank or another. It wraps the context's error, and matches [ErrBroken].
+type StallError struct {
+	// Missing are the group's ranks that were not confirmed in the call within
+	// a second of asking. It is empty if the last one came just too late.
+	Missing []Rank
+
+	call  string
+	cause error
+}
+
+func (e *StallError) Error() string {
+	who := "a rank gave up"
+	if len(e.Missing) > 0 {
+		who = team.NameRanks(e.Missing) + " did not arrive"
+	}
+	return fmt.Sprintf("collectives: %s: %v: %s: %v", e.call, ErrBroken, who, e.cause)
+}
+
+// Unwrap returns the context's error.
+func (e *StallError) Unwrap() error { return e.cause }
+
+// Is matches [ErrBroken].
+func (e *StallError) Is(target error) bool { return target == ErrBroken }
+
+// report turns an error of the layers below into this package's.
+func (g *Group) report(ctx context.Context, call string, err error) error {
+	var stall *team.Stall
+	var mismatch *team.Mismatch
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &mismatch):
+		if mismatch.Differ {
+			err = fmt.Errorf("%w: %w", ErrMismatch, err)
+		}
+	case errors.As(err, &stall):
+		return &StallError{Missing: slices.Clone(stall.Missing()), call: call, cause: cmp.Or(ctx.Err(), stall.Cause)}
+	case g.closed.Load():
+		err = ErrClosed
+	case g.team != nil && errors.Is(err, g.team.Box.Err()):
+		err = fmt.Errorf("%w: %w", ErrBroken, err)
+	}
+	return fmt.Errorf("collectives: %s: %w", call, err)
+}

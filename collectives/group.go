@@ -1,0 +1,157 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/team"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+// Rank numbers a member of a group, from 0.
+type Rank = world.Rank
+
+// A Group is an ordered set of ranks that make collective calls together. Ranks
+// in a call are relative to the group.
+type Group struct {
+	job   *job
+	team  *team.Team // nil on a rank that is not a member
+	id    uint64
+	ranks []Rank // as job ranks
+
+	turn     sync.Mutex // held through a collective call
+	last     *Request   // the latest collective that was started for later
+	lastType atomic.Pointer[call.Type]
+
+	closed  atomic.Bool
+	closing sync.Once
+	offspring
+}
+
+// Member reports whether this rank is in the group.
+func (g *Group) Member() bool { return g.team != nil }
+
+// Rank returns this rank's number in the group, or [world.NoRank] if it is not
+// a member.
+func (g *Group) Rank() Rank {
+	if g.team == nil {
+		return world.NoRank
+	}
+	return Rank(g.team.Me)
+}
+
+// Size returns the number of members.
+func (g *Group) Size() Rank { return Rank(len(g.ranks)) }
+
+// IsDistributed reports whether the job has more than one rank.
+func (g *Group) IsDistributed() bool { return g.job.Net.Size() > 1 }
+
+// JobRank converts a rank of the group to one of the group that [Open]
+// returned. It is local.
+func (g *Group) JobRank(rank Rank) (Rank, error) {
+	if err := g.checkRank("rank", rank); err != nil {
+		return world.NoRank, fmt.Errorf("collectives: JobRank: %w", err)
+	}
+	return g.ranks[rank], nil
+}
+
+// GroupRank is the inverse of [Group.JobRank]. For a rank outside the group the
+// error wraps [ErrNotMember].
+func (g *Group) GroupRank(jobRank Rank) (Rank, error) {
+	i := slices.Index(g.ranks, jobRank)
+	if i < 0 {
+		return world.NoRank, fmt.Errorf("collectives: GroupRank: job rank %d: %w", jobRank, ErrNotMember)
+	}
+	return Rank(i), nil
+}
+
+func (g *Group) checkRank(role string, rank Rank) error {
+	if rank < g.Size() {
+		return nil
+	}
+	if rank == world.NoRank {
+		return fmt.Errorf("%s is NoRank, which is also what 0-1 gives", role)
+	}
+	return fmt.Errorf("%s %d is out of range for a group of %d", role, rank, g.Size())
+}
+
+// usable returns why no call can be made on the group, or nil.
+func (g *Group) usable() error {
+	if g.team == nil {
+		return ErrNotMember
+	}
+	if g.closed.Load() {
+		return ErrClosed
+	}
+	return nil
+}
+
+// Close leaves the group and frees its memory. Calls still under way end with
+// [ErrClosed], and members that go on to wait for this rank get an error.
+// Closing again, or as a non-member, does nothing.
+//
+// Closing the group that [Open] returned also closes every group made from it,
+// and the transport. Under MPI that waits for the other ranks to close, and
+// finalizes MPI if Open started it. Over TCP only rank 0 waits. Any other
+// Close is local.
+func (g *Group) Close() error {
+	if g.team == nil {
+		return nil
+	}
+	var err error
+	first := false
+	g.closing.Do(func() { first, err = true, g.leave() })
+	if first && g.id == team.WholeJobID {
+		err = errors.Join(err, g.job.close())
+	}
+	if err != nil {
+		return fmt.Errorf("collectives: Close: %w", err)
+	}
+	return nil
+}
+
+func (g *Group) leave() error {
+	g.closed.Store(true)
+	interrupt := func() {
+		g.team.Box.BreakEverywhere(fmt.Errorf("rank %d closed the group during a collective", g.Rank()))
+	}
+	if !g.turn.TryLock() {
+		interrupt()
+		g.turn.Lock()
+	}
+	defer g.turn.Unlock()
+	if g.last != nil && !g.last.ended() {
+		interrupt()
+		<-g.last.done
+	}
+	broken := g.team.Box.Err() != nil
+	defer g.job.forget(g, broken)
+	return errors.Join(g.team.Close(ErrClosed), g.closeKept())
+}
+
+// Barrier returns once every member has called it. It is collective.
+func (g *Group) Barrier(ctx context.Context) error {
+	return g.run(ctx, barrier())
+}
+
+// IBarrier starts a [Group.Barrier].
+func (g *Group) IBarrier(ctx context.Context) *Request { return g.start(ctx, barrier()) }
+
+func barrier() *call.Call {
+	return &call.Call{Signature: call.Signature{Name: call.NameBarrier, Pattern: call.Barrier}, Type: call.Byte}
+}
+
+// Agree makes one rank's trouble an error on all. It is collective, and returns
+// nil if every member passes the same claim and no failure.
+//
+// Otherwise every member gets an error that says who passed what, and that
+// wraps its own failure. It also wraps [ErrMismatch], unless all failed alike.
+// The group stays usable.
+func (g *Group) Agree(ctx context.Context, claim string, failure error) error {
+	return g.run(ctx, team.Claim(call.NameAgree, claim, failure))
+}

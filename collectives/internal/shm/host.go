@@ -1,0 +1,182 @@
+// Package shm runs collectives among the ranks of one host, in shared memory.
+//
+// A rank writes, and then raises a counter of its own with an atomic store.
+// Others read only after an atomic load has shown them the counter. Nothing
+// else orders memory, so the protocol holds wherever Go's atomics do.
+package shm
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/wait"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+const (
+	line = 64
+	// apart keeps words on different cache lines, also where lines are
+	// fetched in pairs.
+	apart = 2 * line
+
+	spins    = 2000 // about a microsecond
+	patience = 300 * time.Microsecond
+)
+
+// A slot is where a rank posts its call. A tiny payload shares the cache line;
+// a longer one starts on the next. Each rank has two slots and uses them in
+// turn: it posts call n+2 only after all have posted n+1, so nobody still
+// reads call n.
+type slot struct {
+	calls     atomic.Uint32
+	signature call.Signature
+	tiny      [line - 8 - call.SignatureSize]byte
+}
+
+// counters are a rank's other words in the control region.
+type counters struct {
+	steps    atomic.Uint32 // of the data phase
+	_        [apart - 4]byte
+	sleepers atomic.Int32 // ranks that need waking when this one moves on
+	_        [apart - 4]byte
+}
+
+// SlotPayload is the most that rides in a slot, given the ranks on the fullest
+// host. Everybody reads every slot, so it shrinks as they grow.
+func SlotPayload(ranks int) int { return min(4<<10, max(32<<10/ranks&^(apart-1), apart)) }
+
+// ControlSize is the size of the region that NewHost needs.
+func ControlSize(ranks, slotPayload int) int {
+	return ranks * (2*(apart+slotPayload) + int(unsafe.Sizeof(counters{})))
+}
+
+// A Host is one rank's view of a group's memory on its host. Ranks are numbered
+// from 0 within the host. One goroutine uses it at a time.
+type Host struct {
+	me       int
+	members  []world.Rank // as job ranks
+	monitor  wait.Monitor
+	progress func()
+
+	control  *Region
+	counters []counters
+	slots    [2][]byte
+	stride   int
+	calls    uint32
+
+	stages *Region // nil until a payload needs it
+	steps  uint32
+	moved  int64
+}
+
+// NewHost takes over a region of ControlSize. While a rank waits, it calls
+// progress now and then.
+func NewHost(control *Region, members []world.Rank, me, slotPayload int, m wait.Monitor, progress func()) *Host {
+	h := &Host{me: me, members: members, monitor: m, progress: progress, control: control, stride: apart + slotPayload}
+	side := len(members) * h.stride
+	h.slots = [2][]byte{control.Bytes[:side], control.Bytes[side : 2*side]}
+	h.counters = unsafe.Slice((*counters)(unsafe.Pointer(&control.Bytes[2*side])), len(members))
+	return h
+}
+
+// Close unmaps the memory.
+func (h *Host) Close() {
+	h.control.Unmap()
+	if h.stages != nil {
+		h.stages.Unmap()
+	}
+}
+
+// Begin starts the next call.
+func (h *Host) Begin() { h.calls++ }
+
+func (h *Host) slot(rank int) *slot {
+	return (*slot)(unsafe.Pointer(&h.slots[h.calls%2][rank*h.stride]))
+}
+
+// Payloads returns the slots' payloads of size bytes: that of rank i starts at
+// i*stride. They stay as they are until this rank posts again.
+func (h *Host) Payloads(size int) (first []byte, stride int) {
+	offset := line
+	if size <= len(slot{}.tiny) {
+		offset = int(unsafe.Offsetof(slot{}.tiny))
+	}
+	return h.slots[h.calls%2][offset:], h.stride
+}
+
+// Post shows this rank's call, with a payload of up to size bytes.
+func (h *Host) Post(s *call.Signature, payload []byte, size int) {
+	if len(payload) > 0 {
+		first, stride := h.Payloads(size)
+		copy(first[h.me*stride:], payload)
+	}
+	mine := h.slot(h.me)
+	mine.signature = *s
+	h.publish(&mine.calls, h.calls)
+}
+
+// Matches waits for ranks from up to end, except this one, to post. It reports
+// whether all of them posted s.
+func (h *Host) Matches(s *call.Signature, from, end int) (same bool, err error) {
+	same = !s.Conflict()
+	for rank := from; rank < end; rank++ {
+		if rank == h.me {
+			continue
+		}
+		theirs := h.slot(rank)
+		if err := h.await(rank, &theirs.calls, h.calls); err != nil {
+			return false, err
+		}
+		same = same && theirs.signature == *s
+	}
+	return same, nil
+}
+
+func (h *Host) publish(word *atomic.Uint32, value uint32) {
+	word.Store(value)
+	if h.counters[h.me].sleepers.Load() > 0 {
+		wakeAll(word)
+	}
+}
+
+// reached allows for counters that wrap.
+func reached(value, target uint32) bool { return int32(value-target) >= 0 }
+
+// await returns when a rank's word has reached target.
+func (h *Host) await(rank int, word *atomic.Uint32, target uint32) error {
+	for range spins {
+		if reached(word.Load(), target) {
+			return nil
+		}
+	}
+	return h.awaitLate(rank, word, target)
+}
+
+func (h *Host) awaitLate(rank int, word *atomic.Uint32, target uint32) error {
+	start := time.Now()
+	for turn := 0; time.Since(start) < patience; turn++ {
+		if wait.Yield(turn); reached(word.Load(), target) {
+			return nil
+		}
+	}
+	sleepers := &h.counters[rank].sleepers
+	sleepers.Add(1)
+	defer sleepers.Add(-1)
+	for {
+		h.progress()
+		waited := time.Since(start)
+		reason := h.monitor.Check(h.members[rank], waited)
+		seen := word.Load()
+		if reached(seen, target) {
+			return nil
+		}
+		if reason != nil {
+			return h.monitor.Fail(reason)
+		}
+		if sleepOn(word, seen, wait.Nap(waited)); reached(word.Load(), target) {
+			return nil
+		}
+	}
+}

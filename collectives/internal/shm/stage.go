@@ -1,0 +1,57 @@
+package shm
+
+import "github.com/tutti-hpc/tutti/collectives/internal/kernel"
+
+// A large payload moves in steps. In each, every rank fills its stage with a
+// piece, meets the others, and then works on theirs. A stage is in use for at
+// most two meetings, so three in turn would do; four survive the counter wrapping.
+const (
+	StageSize = 128 << 10
+	stages    = 4
+)
+
+// StagesPerRank is each rank's part of the region that UseStages needs.
+const StagesPerRank = stages * StageSize
+
+// UseStages takes over the region for large payloads.
+func (h *Host) UseStages(r *Region) { h.stages = r }
+
+// Moved is the number of bytes that this rank has copied or combined in steps.
+func (h *Host) Moved() int64 { return h.moved }
+
+// stage returns a rank's stage for a step.
+func (h *Host) stage(rank int, step uint32) []byte {
+	return h.stages.Bytes[rank*StagesPerRank+int(step%stages)*StageSize:][:StageSize]
+}
+
+// meet ends the current step, and waits until all ranks have ended it.
+func (h *Host) meet() error {
+	h.steps++
+	h.publish(&h.counters[h.me].steps, h.steps)
+	for rank := range h.members {
+		if err := h.await(rank, &h.counters[rank].steps, h.steps); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Host) copy(dst, src []byte) { h.moved += int64(copy(dst, src)) }
+
+func (h *Host) combine(k kernel.Func, dst, a, b []byte) {
+	h.moved += int64(len(dst))
+	k(dst, a, b)
+}
+
+// share is the size of each rank's part of a stage, in whole elements, and in
+// whole cache lines where elements allow.
+func (h *Host) share(unit int) int {
+	share := StageSize / len(h.members)
+	if line%unit == 0 {
+		unit = line
+	}
+	return share / unit * unit
+}
+
+// Fits reports whether ranks can deal elements of unit bytes through a stage.
+func Fits(ranks, unit int) bool { return ranks*max(unit, line) <= StageSize }

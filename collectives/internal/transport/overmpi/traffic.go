@@ -1,0 +1,176 @@
+//go:build cgo && !nompi
+
+package overmpi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/transport"
+	"github.com/tutti-hpc/tutti/mpi"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+const (
+	frameTag = 0
+	maxSpare = 8
+	// maxFramesPerPoll keeps a flood from holding up the rank that polls.
+	maxFramesPerPoll = 64
+)
+
+// An operation is a request that MPI has not completed.
+type operation struct {
+	owner   *Transport
+	request *mpi.Request
+	frame   []byte // of a Send, to reuse
+	done    func() // of a transfer
+	ticket  int    // of a pull
+}
+
+// track is called with mu held, on the results of starting a request.
+func (t *Transport) track(op *operation, request *mpi.Request, err error) *operation {
+	op.owner, op.request = t, request
+	if err != nil {
+		t.failure = cmp.Or(t.failure, err)
+		return op
+	}
+	if t.pending = append(t.pending, op); op.done != nil {
+		t.moving.Add(1)
+	}
+	return op
+}
+
+// Send implements transport.Transport.
+func (t *Transport) Send(to world.Rank, head, body []byte) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.silent {
+		return
+	}
+	var frame []byte
+	if last := len(t.spare) - 1; last >= 0 {
+		frame, t.spare = t.spare[last][:0], t.spare[:last]
+	}
+	frame = append(append(frame, head...), body...)
+	t.sent[to]++
+	request, err := mpi.Isend(t.frames, frame, to, frameTag)
+	t.track(&operation{frame: frame}, request, err)
+}
+
+// Pull implements transport.Transport.
+func (t *Transport) Pull(from world.Rank, into []byte, done func()) (uint32, transport.Transfer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for t.ticket = t.ticket%mpi.MaxTag() + 1; t.tickets[t.ticket]; {
+		t.ticket = t.ticket%mpi.MaxTag() + 1
+	}
+	t.tickets[t.ticket] = true
+	request, err := mpi.Irecv(t.bulk, into, from, t.ticket)
+	return uint32(t.ticket), t.track(&operation{done: done, ticket: t.ticket}, request, err)
+}
+
+// Push implements transport.Transport.
+func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func()) transport.Transfer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	request, err := mpi.Isend(t.bulk, data, to, int(ticket))
+	return t.track(&operation{done: done}, request, err)
+}
+
+// Cancel implements transport.Transfer. MPI cancels only a receive that has
+// matched nothing.
+func (op *operation) Cancel() bool {
+	t := op.owner
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	i := slices.Index(t.pending, op)
+	if i < 0 || op.ticket == 0 {
+		return i < 0
+	}
+	if cancelled, _ := op.request.Cancel(); !cancelled { // Poll reports an error
+		return false
+	}
+	t.pending = slices.Delete(t.pending, i, i+1)
+	t.moving.Add(-1)
+	t.voids++
+	return true
+}
+
+// Poll implements transport.Transport.
+func (t *Transport) Poll() {
+	if !t.polling.TryLock() {
+		return
+	}
+	defer t.polling.Unlock()
+	if t.incoming == nil {
+		return
+	}
+	err := t.deliverFrames()
+	err = t.reap(err)
+	for _, op := range t.finished {
+		op.done()
+	}
+	t.finished = slices.Delete(t.finished, 0, len(t.finished))
+	if err != nil {
+		t.incoming = nil
+		t.handler.Gone(t.Rank(), err)
+	}
+}
+
+func (t *Transport) expectFrame() (err error) {
+	t.incoming, err = mpi.Irecv(t.frames, t.inbox, mpi.AnySource, frameTag)
+	return err
+}
+
+func (t *Transport) deliverFrames() error {
+	for range maxFramesPerPoll {
+		status, done, err := t.incoming.Test()
+		if !done || err != nil {
+			return err
+		}
+		t.received++
+		t.handler.Frame(status.Source, t.inbox[:status.Bytes])
+		if err := t.expectFrame(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reap moves completed transfers to finished. It returns the transport's first
+// failure, which err may be.
+func (t *Transport) reap(err error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.failure = cmp.Or(t.failure, err)
+	t.pending = slices.DeleteFunc(t.pending, func(op *operation) bool {
+		_, done, err := op.request.Test()
+		switch {
+		case err != nil:
+			t.failure = cmp.Or(t.failure, err)
+		case !done:
+		case op.done != nil:
+			t.finished = append(t.finished, op)
+			t.moving.Add(-1)
+			delete(t.tickets, op.ticket)
+		case len(t.spare) < maxSpare:
+			t.spare = append(t.spare, op.frame)
+		}
+		return done
+	})
+	if t.voids > 0 {
+		t.discardVoid()
+	}
+	return t.failure
+}
+
+// discardVoid receives a push whose pull was cancelled, or its sender would
+// never get its buffer back. Any other push finds its pull waiting.
+func (t *Transport) discardVoid() {
+	status, found, err := mpi.Iprobe[byte](t.bulk, mpi.AnySource, mpi.AnyTag)
+	if t.failure = cmp.Or(t.failure, err); found {
+		t.voids--
+		request, err := mpi.Irecv(t.bulk, make([]byte, status.Bytes), status.Source, status.Tag)
+		t.track(&operation{done: func() {}, ticket: status.Tag}, request, err)
+	}
+}

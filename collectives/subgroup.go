@@ -1,0 +1,197 @@
+package collectives
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/world/mesh"
+)
+
+// offspring is what a group knows of the groups made from it.
+type offspring struct {
+	mu   sync.Mutex
+	made map[uint64]int // how often each set of ranks, by its hash, was asked for
+	kept map[string]*keptGroup
+}
+
+// A keptGroup is handed out again to whoever asks for the same ranks.
+type keptGroup struct {
+	mu    sync.Mutex
+	group *Group
+}
+
+// NewGroup returns a group of the given ranks of g, in that order. It is
+// collective over those ranks alone, and leaves g as it was if it fails. It
+// refuses an empty list, a repeat and a rank out of range; ranks in its errors
+// are those of g.
+//
+// Any other rank that calls it gets a group whose Member is false, and whose
+// calls return [ErrNotMember]. The new group may outlive g, but not the job.
+func (g *Group) NewGroup(ctx context.Context, ranks []Rank) (*Group, error) {
+	sub, err := g.newGroup(ctx, ranks)
+	return sub, g.report(ctx, "NewGroup", err)
+}
+
+func (g *Group) newGroup(ctx context.Context, ranks []Rank) (*Group, error) {
+	if err := g.usable(); err != nil {
+		return nil, err
+	}
+	sorted := slices.Sorted(slices.Values(ranks))
+	if err := g.checkMembers(sorted); err != nil {
+		return nil, err
+	}
+	if !slices.Contains(ranks, g.Rank()) {
+		return &Group{job: g.job, ranks: g.jobRanks(ranks)}, nil
+	}
+	// The id depends on the set, so that ranks that differ in order still meet.
+	id := g.nextID(sorted)
+	if err := g.team.Box.Err(); err != nil {
+		return nil, err
+	}
+
+	j := g.job
+	j.creating.RLock()
+	defer j.creating.RUnlock()
+	if j.life.Err() != nil {
+		return nil, ErrClosed
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(j.life, cancel)()
+
+	if err := j.Shake(ctx, ^id, g.jobRanks(sorted), sorted, fmt.Sprint("of ranks ", ranks)); err != nil {
+		return nil, err
+	}
+	t, err := j.NewTeam(ctx, id, g.jobRanks(ranks))
+	if err != nil {
+		return nil, err
+	}
+	return j.adopt(id, t), nil
+}
+
+func (g *Group) checkMembers(sorted []Rank) error {
+	if len(sorted) == 0 {
+		return errors.New("the list of ranks is empty")
+	}
+	for i := 1; i < len(sorted); i++ {
+		if sorted[i] == sorted[i-1] {
+			return fmt.Errorf("rank %d is listed twice", sorted[i])
+		}
+	}
+	return g.checkRank("rank", sorted[len(sorted)-1])
+}
+
+func (g *Group) jobRanks(ranks []Rank) []Rank {
+	jobRanks := make([]Rank, len(ranks))
+	for i, rank := range ranks {
+		jobRanks[i] = g.ranks[rank]
+	}
+	return jobRanks
+}
+
+// nextID names a new group alike on all its members, without a message.
+func (g *Group) nextID(sorted []Rank) uint64 {
+	set := call.Hash(fmt.Sprint(g.id, sorted))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.made == nil {
+		g.made = map[uint64]int{}
+	}
+	g.made[set]++
+	return call.Hash(fmt.Sprint(set, g.made[set]))
+}
+
+// HostGroup returns the members of g on this rank's host, in their order in g.
+// The first call is collective over them. Later calls return the same group,
+// which closes with g.
+func (g *Group) HostGroup(ctx context.Context) (*Group, error) {
+	return g.keep(ctx, "HostGroup", func() (ranks []Rank, _ error) {
+		for _, rank := range g.team.Hosts[g.team.HostOf[g.team.Me]] {
+			ranks = append(ranks, Rank(rank))
+		}
+		return ranks, nil
+	})
+}
+
+// LeaderGroup returns the first member of g on each host, and is kept like
+// [Group.HostGroup]. The other ranks are not members.
+func (g *Group) LeaderGroup(ctx context.Context) (*Group, error) {
+	return g.keep(ctx, "LeaderGroup", func() (ranks []Rank, _ error) {
+		for _, host := range g.team.Hosts {
+			ranks = append(ranks, Rank(host[0]))
+		}
+		return ranks, nil
+	})
+}
+
+// MeshGroup returns the ranks that differ from this one only along the named
+// dimensions of m, a mesh of g's ranks, and is kept like [Group.HostGroup]. A
+// rank outside the mesh gets an empty group, of which it is not a member.
+func (g *Group) MeshGroup(ctx context.Context, m *mesh.Mesh, dims ...string) (*Group, error) {
+	return g.keep(ctx, "MeshGroup", func() ([]Rank, error) {
+		if m.Size() > g.Size() {
+			return nil, fmt.Errorf("the mesh %v has more ranks than the group's %d", m, g.Size())
+		}
+		if err := g.checkRank("the mesh's rank", slices.Max(m.Ranks())); err != nil {
+			return nil, err
+		}
+		ranks, err := m.Group(g.Rank(), dims...)
+		if errors.Is(err, mesh.ErrNotMember) {
+			return nil, nil
+		}
+		return ranks, err
+	})
+}
+
+// keep returns the group of the listed ranks, making it unless it is open.
+func (g *Group) keep(ctx context.Context, name string, list func() ([]Rank, error)) (*Group, error) {
+	if err := g.usable(); err != nil {
+		return nil, g.report(ctx, name, err)
+	}
+	ranks, err := list()
+	if err != nil {
+		return nil, g.report(ctx, name, err)
+	}
+	if ranks == nil {
+		return &Group{job: g.job}, nil
+	}
+	key := fmt.Sprint(name, ranks)
+	g.mu.Lock()
+	if g.kept == nil {
+		g.kept = map[string]*keptGroup{}
+	}
+	if g.kept[key] == nil {
+		g.kept[key] = new(keptGroup)
+	}
+	k := g.kept[key]
+	g.mu.Unlock()
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.group == nil || k.group.closed.Load() {
+		k.group, err = g.newGroup(ctx, ranks)
+	}
+	return k.group, g.report(ctx, name, err)
+}
+
+// closeKept leaves a group that is still being made to the end of the job.
+func (g *Group) closeKept() (err error) {
+	g.mu.Lock()
+	kept := g.kept
+	g.kept = nil
+	g.mu.Unlock()
+	for _, k := range kept {
+		if !k.mu.TryLock() {
+			continue
+		}
+		if k.group != nil {
+			err = errors.Join(err, k.group.Close())
+		}
+		k.mu.Unlock()
+	}
+	return err
+}
