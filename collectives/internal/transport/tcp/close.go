@@ -108,6 +108,7 @@ func (p *peer) hasEverything() bool {
 
 // Abort prints cause, tells it to the other ranks, and exits with status 1.
 func (t *Transport) Abort(cause error) {
+	// First, or a launcher might end this rank for the failure of those it told.
 	fmt.Fprintf(os.Stderr, "tutti: rank %d: %v\n", t.Rank(), cause)
 	t.Start(deaf{})
 	for _, p := range t.peers {

@@ -70,7 +70,7 @@ func TestWhereRankZeroIs(t *testing.T) {
 func TestBadSettingsAreNamed(t *testing.T) {
 	good := vars{"RANK": "1", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "1"}
 	for want, v := range map[string]vars{
-		"RANK is not set":                               good.with("RANK", ""),
+		"RANK is not set": good.with("RANK", ""),
 		`RANK must be a number from 0 to 16383, not "-`: good.with("RANK", "-1"),
 		"rank 2 is out of range: WORLD_SIZE is 2":       good.with("RANK", "2"),
 		"WORLD_SIZE is not set":                         good.with("RANK", "0", "WORLD_SIZE", ""),

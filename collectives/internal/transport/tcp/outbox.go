@@ -17,6 +17,7 @@ type outbox struct {
 	socket  *socket    // nil until the peer is connected
 	failure error      // why nothing more can be written
 	wake    chan struct{}
+	hush    *hush // set while Poll does the work
 
 	queue      bytes.Buffer
 	pushes     []*push // the chunk under way is of the first

@@ -28,6 +28,7 @@ type peer struct {
 	delivering sync.Mutex // held while reading, and while calling the handler
 	muted      bool       // under delivering: no more frames are delivered
 	saidBye    bool       // under delivering
+	lastPolled time.Time  // under delivering
 
 	stopCalling context.CancelFunc // under out.mu: set once this rank has begun to call
 	hasClosed   bool               // under out.mu: rank 0 says so
@@ -113,6 +114,7 @@ func (p *peer) attach(conn *net.TCPConn) {
 	p.out.socket = s
 	p.t.running.Go(func() {
 		repeat(s.raw.Read, func() error {
+			p.sitOutHush()
 			p.delivering.Lock()
 			defer p.delivering.Unlock()
 			return p.receive(s)
@@ -122,7 +124,10 @@ func (p *peer) attach(conn *net.TCPConn) {
 	})
 	p.t.running.Go(func() {
 		for {
-			repeat(s.raw.Write, p.out.advance)
+			repeat(s.raw.Write, func() error {
+				p.sitOutHush()
+				return p.out.advance()
+			})
 			select {
 			case <-p.out.wake:
 			case <-p.ended:
@@ -130,18 +135,6 @@ func (p *peer) attach(conn *net.TCPConn) {
 			}
 		}
 	})
-}
-
-// poll writes once and reads once, unless another goroutine is at it.
-func (p *peer) poll() {
-	if !p.delivering.TryLock() {
-		return
-	}
-	defer p.delivering.Unlock()
-	if s := p.socket(); s != nil {
-		_ = p.out.advance() // a failure shows in reading too
-		_ = p.receive(s)
-	}
 }
 
 // receive reads once. Only reading finds a broken connection, so that all that

@@ -26,3 +26,9 @@ func (s *socket) acknowledged() bool {
 	n, err := unix.IoctlGetInt(s.fd, unix.SIOCOUTQ)
 	return err == nil && n == 0
 }
+
+// wakeReaderAt sets how many bytes must be waiting before the socket counts as
+// ready. A read that does not wait gets fewer all the same.
+func (s *socket) wakeReaderAt(bytes int) {
+	_ = unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes) // only speed depends on it
+}

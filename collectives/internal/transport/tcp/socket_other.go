@@ -9,3 +9,6 @@ func (*socket) silence() time.Duration { return 0 }
 
 // acknowledged is unknown here, so Close waits for the peer to hang up.
 func (*socket) acknowledged() bool { return false }
+
+// wakeReaderAt does nothing here: the reader wakes at every arrival.
+func (*socket) wakeReaderAt(int) {}

@@ -12,10 +12,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/world"
@@ -29,8 +27,8 @@ type Transport struct {
 	peers    []*peer // by rank; this rank's own has ended from the start
 	star     []*net.TCPConn
 	handler  transport.Handler
-	patience time.Duration
 	recent   recentPeers
+	hushed   atomic.Int32 // how many connections are
 
 	mu         sync.Mutex
 	firstLost  *peer
@@ -74,7 +72,6 @@ func Open(ctx context.Context, lookup func(string) (string, bool)) (*Transport, 
 func newTransport(s settings, d *door, r roster, star []*net.TCPConn) *Transport {
 	t := &Transport{
 		settings: s, job: r.job, door: d, star: star,
-		patience:   patience(r, s.rank),
 		anyLost:    make(chan struct{}),
 		departures: make(chan departure, len(r.addresses)),
 		closed:     make(chan struct{}),
@@ -88,28 +85,11 @@ func newTransport(s settings, d *door, r roster, star []*net.TCPConn) *Transport
 	return t
 }
 
-// patience is short where a rank that polls would keep another from its core.
-func patience(r roster, self world.Rank) time.Duration {
-	neighbours := 0
-	for _, address := range r.addresses {
-		if ip := address.Addr(); ip == r.addresses[self].Addr() || ip.IsLoopback() {
-			neighbours++
-		}
-	}
-	if neighbours > runtime.NumCPU() {
-		return 20 * time.Microsecond
-	}
-	return time.Millisecond
-}
-
 // Rank returns this process's rank.
 func (t *Transport) Rank() world.Rank { return t.settings.rank }
 
 // Size returns the number of ranks in the job.
 func (t *Transport) Size() world.Rank { return world.Rank(len(t.peers)) }
-
-// Patience is how long a waiting rank should Poll before it sleeps.
-func (t *Transport) Patience() time.Duration { return t.patience }
 
 // Start begins delivery to h.
 func (t *Transport) Start(h transport.Handler) {
@@ -206,29 +186,4 @@ func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func())
 		signal(p.out.wake)
 	}
 	return transfer
-}
-
-// Poll moves the traffic with the peers that were last talked to.
-func (t *Transport) Poll() {
-	for i := range t.recent.peers {
-		if p := t.recent.peers[i].Load(); p != nil {
-			p.poll()
-		}
-	}
-}
-
-// recentPeers is a few peers that were lately active. Each costs Poll a system
-// call, so the others are left to their goroutines.
-type recentPeers struct {
-	peers [4]atomic.Pointer[peer]
-	turn  atomic.Uint32
-}
-
-func (r *recentPeers) add(p *peer) {
-	for i := range r.peers {
-		if r.peers[i].Load() == p {
-			return
-		}
-	}
-	r.peers[r.turn.Add(1)%uint32(len(r.peers))].Store(p)
 }

@@ -134,3 +134,15 @@ func TestCancelledPullLetsGoAndSparesOtherTraffic(t *testing.T) {
 	assert.Equal(t, frameFrom{0, "after"}, job[1].next(t))
 	assert.Equal(t, filled, bytes.IndexByte(into, 0), "the buffer was written after Cancel")
 }
+
+func TestTrafficGoesOnWhenPollingStops(t *testing.T) {
+	job := newJob(t, 2)
+	for range 20 {
+		job[0].peers[1].hush()
+		job[1].peers[0].hush()
+		pulled, isPulled := notifier()
+		ticket, _ := job[1].Pull(0, make([]byte, 10), pulled)
+		job[0].Push(1, ticket, make([]byte, 10), func() {})
+		await(t, isPulled)
+	}
+}

@@ -1,0 +1,120 @@
+package tcp
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	patience = time.Millisecond
+
+	// maxSpinGap tells a rank that spins on Poll from one that sleeps between calls.
+	maxSpinGap = 50 * time.Microsecond
+
+	// maxHush is how long a hush lasts after Poll last moved something.
+	maxHush = 500 * time.Microsecond
+)
+
+// Patience is how long a waiting rank should Poll before it sleeps. It has no
+// end while polling keeps traffic moving.
+func (t *Transport) Patience() time.Duration {
+	if t.hushed.Load() > 0 {
+		return math.MaxInt64
+	}
+	return patience
+}
+
+// Poll moves the traffic with the peers that were last talked to.
+func (t *Transport) Poll() {
+	for i := range t.recent.peers {
+		if p := t.recent.peers[i].Load(); p != nil {
+			p.poll()
+		}
+	}
+}
+
+// poll writes once and reads once, unless another goroutine is at it.
+func (p *peer) poll() {
+	if !p.delivering.TryLock() {
+		return
+	}
+	defer p.delivering.Unlock()
+	s := p.socket()
+	if s == nil {
+		return
+	}
+	spinning := time.Since(p.lastPolled) < maxSpinGap
+	wrote := p.out.advance() == nil // a failure shows in reading too
+	read := p.receive(s) == nil
+	p.lastPolled = time.Now()
+	if (wrote || read) && spinning {
+		p.hush()
+	}
+}
+
+// A hush keeps a connection's goroutines asleep while Poll does their work.
+// Awake, they would only take cores from the ranks that are polling.
+type hush struct {
+	over      chan struct{}
+	lastMoved time.Time
+	timer     *time.Timer
+}
+
+// hush begins or prolongs a hush.
+func (p *peer) hush() {
+	o := &p.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if isClosed(p.ended) {
+		return
+	}
+	if o.hush == nil {
+		o.hush = &hush{over: make(chan struct{}), timer: time.AfterFunc(maxHush, p.checkHush)}
+		o.socket.wakeReaderAt(2 * maxChunk)
+		p.t.hushed.Add(1)
+	}
+	o.hush.lastMoved = time.Now()
+}
+
+func (p *peer) checkHush() {
+	o := &p.out
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.hush.lastMoved) < maxHush {
+		o.hush.timer.Reset(maxHush)
+		return
+	}
+	if !isClosed(p.ended) {
+		o.socket.wakeReaderAt(1)
+	}
+	close(o.hush.over)
+	o.hush = nil
+	p.t.hushed.Add(-1)
+}
+
+// sitOutHush returns when the connection is not hushed.
+func (p *peer) sitOutHush() {
+	p.out.mu.Lock()
+	h := p.out.hush
+	p.out.mu.Unlock()
+	if h != nil {
+		<-h.over
+	}
+}
+
+// recentPeers is a few peers that were lately active. Each costs Poll a system
+// call, so the others are left to their goroutines.
+type recentPeers struct {
+	peers [8]atomic.Pointer[peer]
+	turn  atomic.Uint32
+}
+
+func (r *recentPeers) add(p *peer) {
+	for i := range r.peers {
+		if r.peers[i].Load() == p {
+			return
+		}
+	}
+	r.peers[r.turn.Add(1)%uint32(len(r.peers))].Store(p)
+}
