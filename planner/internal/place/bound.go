@@ -21,7 +21,7 @@ func (m *Model) LowerBound() float64 {
 			bound = max(bound, m.base[d].Cost+p.Cost)
 		}
 	}
-	crowded, _ := m.crowd(indices(len(m.pieces)), len(room), Load{Cost: 1})
+	crowded, _ := crowd(m.unfixed(), len(room), Load{Cost: 1})
 	bound = max(bound, floor+crowded)
 
 	var rowFloors []float64 // what each group adds to every device of its host
@@ -32,7 +32,7 @@ func (m *Model) LowerBound() float64 {
 			lightest, dearest = slices.MinFunc(g.row, compareLoads).Cost, slices.MaxFunc(g.row, compareLoads).Cost
 		}
 		rowFloors = append(rowFloors, lightest)
-		crowded, _ := m.crowd(g.pieces, m.PerHost, Load{Cost: 1})
+		crowded, _ := crowd(m.piecesOf(g), m.PerHost, Load{Cost: 1})
 		bound = max(bound, floor+max(dearest, lightest+crowded, m.total(g).Cost/float64(m.PerHost)))
 	}
 	slices.Sort(rowFloors)
@@ -52,12 +52,31 @@ func (m *Model) demand() (total Load) {
 	return total
 }
 
+// unfixed lists all that is still to be placed, a row as one piece a device.
+func (m *Model) unfixed() []piece {
+	pieces := slices.Clone(m.pieces)
+	for i, g := range m.groups {
+		for _, load := range g.row {
+			pieces = append(pieces, piece{load, g.table, i})
+		}
+	}
+	return pieces
+}
+
+func (m *Model) piecesOf(g *group) []piece {
+	pieces := make([]piece, len(g.pieces))
+	for i, p := range g.pieces {
+		pieces[i] = m.pieces[p]
+	}
+	return pieces
+}
+
 // crowd returns how much of one resource the fullest of some devices must take
-// from these pieces, and the smallest piece that the argument counts.
-func (m *Model) crowd(pieces []int, devices int, kind Load) (need float64, smallest int) {
+// from these pieces, and the table of the smallest piece that the argument counts.
+func crowd(pieces []piece, devices int, kind Load) (need float64, table int) {
 	sizes := make([]float64, len(pieces))
 	for i, p := range pieces {
-		sizes[i] = m.pieces[p].Dot(kind)
+		sizes[i] = p.Dot(kind)
 	}
 	slices.Sort(sizes)
 	slices.Reverse(sizes)
@@ -65,7 +84,7 @@ func (m *Model) crowd(pieces []int, devices int, kind Load) (need float64, small
 	if last == None {
 		return 0, None
 	}
-	return need, pieces[slices.IndexFunc(pieces, func(p int) bool { return m.pieces[p].Dot(kind) == sizes[last] })]
+	return need, pieces[slices.IndexFunc(pieces, func(p piece) bool { return p.Dot(kind) == sizes[last] })].table
 }
 
 // pigeonhole takes sizes in falling order. Of the largest k*holes+1, some hole

@@ -181,13 +181,14 @@ func (m *Model) crowdedDevice(room []Load) *Shortage {
 	for _, r := range room {
 		most = most.Max(r)
 	}
+	unfixed := m.unfixed()
 	for _, kind := range []Load{{HBM: 1}, {DDR: 1}} {
-		need, p := m.crowd(indices(len(m.pieces)), len(room), kind)
+		need, table := crowd(unfixed, len(room), kind)
 		if short := need - most.Dot(kind); short > 0 {
-			return &Shortage{true, m.pieces[p].table, kind.Times(short), "there are more shards of its size or larger than the devices can share out"}
+			return &Shortage{true, table, kind.Times(short), "there are more shards of its size or larger than the devices can share out"}
 		}
 		for i := range m.groups {
-			need, _ := m.crowd(m.groups[i].pieces, m.PerHost, kind)
+			need, _ := crowd(m.piecesOf(&m.groups[i]), m.PerHost, kind)
 			if short := need - most.Dot(kind); short > 0 {
 				return &Shortage{true, m.groups[i].table, kind.Times(short), "its shards cannot be shared out among the devices of one host"}
 			}
