@@ -20,7 +20,7 @@ static int dispatch(MPI_Comm comm, tutti_kind kind, void *dst, const void *src, 
 	switch (kind) {
 	case TUTTI_BARRIER: return EITHER(MPI_Barrier, MPI_Ibarrier, comm);
 	case TUTTI_BCAST: return EITHER(MPI_Bcast, MPI_Ibcast, dst, n, type, root, comm);
-	case TUTTI_REDUCE: return EITHER(MPI_Reduce, MPI_Ireduce, in, dst, n, type, op, root, comm);
+	case TUTTI_REDUCE: return EITHER(tutti_reduce, MPI_Ireduce, in, dst, n, type, op, root, comm);
 	case TUTTI_ALLREDUCE: return EITHER(MPI_Allreduce, MPI_Iallreduce, in, dst, n, type, op, comm);
 	case TUTTI_ALLGATHER: return EITHER(MPI_Allgather, MPI_Iallgather, in, n, type, dst, n, type, comm);
 	case TUTTI_ALLTOALL: return EITHER(MPI_Alltoall, MPI_Ialltoall, in, n, type, dst, n, type, comm);

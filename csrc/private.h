@@ -31,7 +31,10 @@ extern int tutti_type_sizes[TUTTI_TYPES];
 extern MPI_Op tutti_ops[TUTTI_OPS][TUTTI_TYPES];
 
 int tutti_fill_tables(void);
-int tutti_replace_faulty_ops(void);
+
+// vendor.c
 int tutti_init_keeping_signals(void);
+int tutti_replace_faulty_ops(void);
+int tutti_reduce(const void *src, void *dst, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm);
 
 #endif

@@ -3,6 +3,8 @@
 // Workarounds for faults of particular MPI libraries. Those that need only the
 // environment are in mpi/vendor.go; docs/mpi.md lists each with its test.
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "private.h"
 
@@ -53,7 +55,23 @@ int tutti_replace_faulty_ops(void) {
 	return replace(TUTTI_SUM, TUTTI_UINT16, sum16);
 }
 
+int tutti_reduce(const void *src, void *dst, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm) {
+	return MPI_Reduce(src, dst, count, type, op, root, comm);
+}
+
 #else
+
+// MPICH 4.0 reads from the address MPI_IN_PLACE when the root is not rank 0.
+int tutti_reduce(const void *src, void *dst, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm) {
+	if (src != MPI_IN_PLACE || root == 0) return MPI_Reduce(src, dst, count, type, op, root, comm);
+	MPI_Aint lower, extent;
+	TRY(MPI_Type_get_extent(type, &lower, &extent));
+	void *copy = malloc(count * extent);
+	if (copy == NULL) return MPI_ERR_NO_MEM;
+	int code = MPI_Reduce(memcpy(copy, dst, count * extent), dst, count, type, op, root, comm);
+	free(copy);
+	return code;
+}
 
 // MPICH 4.0 orders unsigned integers as if they were signed.
 #define ORDER(bits) \

@@ -84,7 +84,8 @@ func check(code C.int) error {
 func describe(code C.int) error {
 	var text [C.TUTTI_TEXT]C.char
 	class := Class(C.GoString(C.tutti_describe_error(code, &text[0])))
-	return class.because("%s", strings.TrimPrefix(C.GoString(&text[0]), string(class)+": "))
+	oneLine := strings.Join(strings.Fields(C.GoString(&text[0])), " ") // MPICH appends a stack
+	return class.because("%s", strings.TrimPrefix(oneLine, string(class)+": "))
 }
 
 // unguardedFailure is failure for a call that received without knowing the

@@ -82,9 +82,7 @@ func checkWrongSizes(t *testing.T, c *mpi.Comm) {
 	}
 
 	ragged := []byte{1, 2, 3, 4, 5}
-	for range 2 {
-		require.NoError(t, mpi.WaitAll(must(mpi.Isend(c, ragged, right, 2))))
-	}
+	sends := []*mpi.Request{must(mpi.Isend(c, ragged, right, 2)), must(mpi.Isend(c, ragged, right, 2))}
 	words := make([]int32, 2)
 	_, err := mpi.Recv(c, words, left, 2)
 	require.ErrorIs(t, err, mpi.ErrType)
@@ -94,6 +92,7 @@ func checkWrongSizes(t *testing.T, c *mpi.Comm) {
 	_, found, err := mpi.Iprobe[byte](c, left, 2)
 	require.NoError(t, err)
 	require.False(t, found, "both were consumed")
+	require.NoError(t, mpi.WaitAll(sends...))
 }
 
 func checkProbes(t *testing.T, c *mpi.Comm) {

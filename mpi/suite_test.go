@@ -53,20 +53,14 @@ func runChecks(t *testing.T, world *mpi.Comm) {
 func TestOneHost(t *testing.T) {
 	for _, ranks := range []int{1, 2, 3, 5, 8} {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
-			if ranks > 3 && linkedMPICH() {
-				t.Skip("MPICH never yields, so each step of a crowded job takes a time slice")
-			}
 			mpitest.Run(t, ranks, runChecks)
 		})
 	}
 }
 
 func TestUnevenHosts(t *testing.T) {
-	hosts, layout := []string{"host1", "host1", "host2", "host3", "host3", "host3"}, []int{2, 1, 3}
-	if linkedMPICH() {
-		hosts, layout = hosts[:3], layout[:2]
-	}
-	testjob.InRanks(t, testjob.Hosts{Ranks: layout}, func(t *testing.T) {
+	hosts := []string{"host1", "host1", "host2", "host3", "host3", "host3"}
+	testjob.InRanks(t, testjob.Hosts{Ranks: []int{2, 1, 3}}, func(t *testing.T) {
 		require.NoError(t, mpi.Init())
 		c := must(mpi.World())
 		require.Equal(t, hosts[c.Rank()], must(mpi.ProcessorName()))
