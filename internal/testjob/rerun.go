@@ -135,7 +135,7 @@ func readRank(dir string, rank int) (verdict, string) {
 
 // serve is the rank's side of InRanks. It ends the process.
 func serve(t *testing.T, body func(t *testing.T)) {
-	rank := cmp.Or(os.Getenv("RANK"), os.Getenv("OMPI_COMM_WORLD_RANK"), os.Getenv("PMI_RANK"), "0")
+	rank := cmp.Or(os.Getenv("OMPI_COMM_WORLD_RANK"), os.Getenv("PMI_RANK"), os.Getenv("RANK"), "0")
 	base := filepath.Join(os.Getenv(dirVariable), rank)
 	if err := redirectOutput(base + ".log"); err != nil {
 		t.Fatal(err)
