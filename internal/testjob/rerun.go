@@ -83,6 +83,15 @@ func Self(t *testing.T) Program {
 	return p
 }
 
+// Timeout returns the deadline of a test that runs in ranks.
+func Timeout() (time.Duration, error) {
+	timeout, err := time.ParseDuration(cmp.Or(os.Getenv("TUTTI_TEST_TIMEOUT"), DefaultTimeout.String()))
+	if err != nil {
+		return 0, fmt.Errorf("TUTTI_TEST_TIMEOUT: %w", err)
+	}
+	return timeout, nil
+}
+
 func supervise(t *testing.T, l Launcher, call string, env []string) {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "ranks") //nolint:usetesting // t.TempDir is too long for socket paths
@@ -93,10 +102,8 @@ func supervise(t *testing.T, l Launcher, call string, env []string) {
 
 	p := Self(t)
 	p.Env = append(append(p.Env, callVariable+"="+call, dirVariable+"="+dir, "TMPDIR="+dir), env...)
-	if timeout := os.Getenv("TUTTI_TEST_TIMEOUT"); timeout != "" {
-		if p.Timeout, err = time.ParseDuration(timeout); err != nil {
-			t.Fatalf("TUTTI_TEST_TIMEOUT: %v", err)
-		}
+	if p.Timeout, err = Timeout(); err != nil {
+		t.Fatal(err)
 	}
 	result, err := launch(t, l, p)
 

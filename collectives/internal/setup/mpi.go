@@ -9,6 +9,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/overmpi"
 )
 
-const hasMPI = true
+// HasMPI reports whether this build links MPI.
+const HasMPI = true
 
 func openMPI(ctx context.Context) (transport.Transport, error) { return overmpi.Open(ctx) }

@@ -9,7 +9,8 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 )
 
-const hasMPI = false
+// HasMPI reports whether this build links MPI.
+const HasMPI = false
 
 func openMPI(context.Context) (transport.Transport, error) {
 	return nil, errors.New("the job needs MPI, but this program was built without it (CGO_ENABLED=0 or -tags nompi): " +

@@ -60,7 +60,6 @@ func (t *Team) settle(ctx context.Context) error {
 		return nil
 	}
 
-	t.entered.Add(1)
 	t.ctx, t.committed = ctx, true
 	t.slotPayload = shm.SlotPayload(t.fullest)
 	control, ok, err := t.share(shm.ControlSize(len(t.neighbours()), t.slotPayload), nil)

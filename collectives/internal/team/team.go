@@ -59,6 +59,9 @@ func (t *Team) Index(jobRank Rank) (i int, ok bool) {
 	return i, ok
 }
 
+// Entered is the number of calls that this rank has begun.
+func (t *Team) Entered() uint64 { return t.entered.Load() }
+
 // Run does this rank's part in a collective call.
 func (t *Team) Run(ctx context.Context, c *call.Call) error {
 	t.entered.Add(1)

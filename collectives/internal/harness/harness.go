@@ -1,0 +1,114 @@
+// Package harness runs a test's body on the ranks of a job. Package grouptest
+// is its public face; the library's own tests also choose hosts and settings.
+package harness
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives"
+	"github.com/tutti-hpc/tutti/collectives/internal/setup"
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport/inproc"
+	"github.com/tutti-hpc/tutti/internal/testjob"
+)
+
+// A Body is one rank's part in a test.
+type Body = func(t *testing.T, g *collectives.Group)
+
+// Processes runs body in the ranks that l starts, with env added.
+func Processes(t *testing.T, l testjob.Launcher, body Body, env ...string) {
+	t.Helper()
+	testjob.InRanks(t, l, func(t *testing.T) {
+		g, err := collectives.Open(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() {
+			if t.Failed() {
+				return // the job is ending, and Close might wait for it
+			}
+			if err := g.Close(); err != nil {
+				t.Error(err)
+			}
+		})
+		body(t, g)
+	}, env...)
+}
+
+// Goroutines runs body in one goroutine for each entry of hosts, which says
+// where that rank pretends to run.
+func Goroutines(t *testing.T, hosts []int, body Body, opts ...collectives.Option) {
+	t.Helper()
+	if testjob.IsRank() {
+		return // this process is here for another job of the same test
+	}
+	if len(hosts) == 0 {
+		t.Fatal("a job needs at least 1 rank")
+	}
+	timeout, err := testjob.Timeout()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithTimeout(t.Context(), timeout)
+	defer stop()
+
+	nets, memory := inproc.NewJob(len(hosts)), new(shm.Heap)
+	var ranks sync.WaitGroup
+	for rank, host := range hosts {
+		place := func(s *setup.Settings) {
+			s.Host, s.Net, s.Transport = fmt.Sprint("host", host), nets[rank], setup.InProcess
+			s.Connect = func(context.Context, *setup.Settings) error { return nil }
+			if s.Memory != nil {
+				s.Memory = memory
+			}
+		}
+		ranks.Go(func() {
+			g, err := collectives.Open(ctx, append([]collectives.Option{place}, opts...)...)
+			if err != nil {
+				t.Errorf("rank %d: %v", rank, err)
+				stop()
+				return
+			}
+			// Closing ends whatever the rank waits for, under any context.
+			context.AfterFunc(ctx, func() { _ = g.Close() })
+			if !t.Run(fmt.Sprint("rank", rank), func(t *testing.T) { body(watched(t, stop), g) }) {
+				stop()
+			}
+			if err := g.Close(); err != nil {
+				t.Errorf("rank %d: %v", rank, err)
+			}
+		})
+	}
+	ranks.Wait()
+	if ctx.Err() == context.DeadlineExceeded {
+		t.Errorf("the job was stopped at its deadline of %v", timeout)
+	}
+}
+
+// watched calls stop if t fails: after t.Error a body goes on, perhaps to wait
+// for ranks that never come.
+func watched(t *testing.T, stop func()) *testing.T {
+	go func() {
+		for !t.Failed() {
+			select {
+			case <-t.Context().Done():
+				return
+			case <-time.After(200 * time.Millisecond):
+			}
+		}
+		stop()
+	}()
+	return t
+}
+
+// NeedMPI skips the test in a build without MPI.
+func NeedMPI(t *testing.T) {
+	t.Helper()
+	if !setup.HasMPI {
+		t.Skip("this build has no MPI")
+	}
+}
