@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -10,10 +11,16 @@ import (
 )
 
 func main() {
-	if err := newRootCommand().ExecuteContext(context.Background()); err != nil {
-		fmt.Fprintln(os.Stderr, "tutti:", err)
-		os.Exit(1)
+	err := newRootCommand().ExecuteContext(context.Background())
+	if err == nil {
+		return
 	}
+	failure := statusError{status: 1, cause: err}
+	errors.As(err, &failure)
+	if failure.cause != nil {
+		fmt.Fprintln(os.Stderr, "tutti:", failure.cause)
+	}
+	os.Exit(failure.status)
 }
 
 func newRootCommand() *cobra.Command {
@@ -23,6 +30,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newPlanCommand())
+	root.AddCommand(newPlanCommand(), newRunCommand())
 	return root
 }

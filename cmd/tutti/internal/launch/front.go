@@ -1,0 +1,92 @@
+package launch
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/term"
+)
+
+// keeperMark is set in the keeper's environment. Its descriptor 3 is then a
+// pipe that carries a byte for each signal, and ends when the front does.
+const keeperMark = "TUTTI_RUN_KEEPER"
+
+// notify relays the signals that end a job, and more.
+func notify(c chan<- os.Signal, more ...os.Signal) {
+	signal.Notify(c, append(more, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)...)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(c, syscall.SIGHUP)
+	}
+}
+
+func runFront() (int, error) {
+	signals := make(chan os.Signal, 16)
+	notify(signals, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT)
+	adoptOrphans()
+	inherited := children() // from a shell that exec'd this program
+
+	keeper, lifeline, err := startKeeper()
+	if err != nil {
+		return 1, fmt.Errorf("starting the job's keeper: %w", err)
+	}
+	go func() {
+		for s := range signals {
+			_, _ = lifeline.Write([]byte{byte(s.(syscall.Signal))}) // fails once the job is over
+			if s == syscall.SIGTSTP {
+				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+			}
+		}
+	}()
+	if err := keeper.Wait(); keeper.ProcessState == nil {
+		return 1, err
+	}
+	end := exit{how: keeper.ProcessState.Sys().(syscall.WaitStatus)}
+	if end.how.Signaled() {
+		killChildren(inherited)
+	}
+	return end.status(), nil
+}
+
+func startKeeper() (keeper *exec.Cmd, lifeline *os.File, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, nil, err
+	}
+	farEnd, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer drop(farEnd)
+	keeper = exec.Command(self, os.Args[1:]...)
+	keeper.Env = append(os.Environ(), keeperMark+"=1")
+	keeper.Stdout, keeper.Stderr, keeper.ExtraFiles = os.Stdout, os.Stderr, []*os.File{farEnd}
+	// In a session of its own the job gets each signal once, from the front,
+	// and the keeper survives a kill of the front's process group.
+	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		keeper.Stdin = os.Stdin
+		return keeper, lifeline, keeper.Start()
+	}
+
+	// mpirun does not read a terminal that belongs to another session.
+	typed, err := keeper.StdinPipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := keeper.Start(); err != nil {
+		return nil, nil, err
+	}
+	signal.Ignore(syscall.SIGTTIN) // in the background, the input ends instead
+	go func() {
+		_, _ = io.Copy(typed, os.Stdin)
+		drop(typed)
+	}()
+	return keeper, lifeline, nil
+}
+
+// drop closes something whose failure to close would change nothing.
+func drop(c io.Closer) { _ = c.Close() }
