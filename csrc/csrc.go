@@ -17,4 +17,4 @@ import _ "embed"
 // Embedding it makes every edit change this package, and so rebuild that one.
 //
 //go:embed shim.h
-var header string //nolint:unused // see above
+var header string

@@ -18,7 +18,7 @@ import (
 // Rank numbers a process within a communicator, from 0.
 type Rank = world.Rank
 
-// NoColor, given to [Comm.Split], leaves the caller out of every part.
+// NoColor leaves the caller of [Comm.Split] out of every part.
 const NoColor = -1
 
 // Comm is a communicator: an ordered set of ranks whose messages are separate

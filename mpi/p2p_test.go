@@ -129,8 +129,8 @@ func checkSsend(t *testing.T, c *mpi.Comm) {
 	go func() { sent <- mpi.Ssend(c, []int{1}, c.Rank(), 0) }()
 	must(mpi.Probe[int](c, c.Rank(), 0))
 	select {
-	case <-sent:
-		t.Fatal("Ssend returned before its message was received")
+	case err := <-sent:
+		t.Fatal("Ssend returned before its message was received:", err)
 	case <-time.After(5 * time.Millisecond):
 	}
 	must(mpi.Recv(c, []int{0}, c.Rank(), 0))

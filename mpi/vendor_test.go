@@ -32,7 +32,7 @@ func TestSignalHandlersSurviveInit(t *testing.T) {
 		require.Equal(t, before, plainc.SignalHandlers())
 
 		var nowhere *int
-		require.Panics(t, func() { *nowhere = 1 }) //nolint:govet // the fault is the test
+		require.Panics(t, func() { *nowhere = 1 })
 		for _, s := range []syscall.Signal{syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGTERM} {
 			caught := make(chan os.Signal, 1)
 			signal.Notify(caught, s)

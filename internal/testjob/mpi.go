@@ -99,8 +99,9 @@ func (m MPI) Launch(ctx context.Context, p Program) (_ Result, err error) {
 	if m.Ranks < 1 {
 		return Result{}, fmt.Errorf("a job needs at least 1 rank, not %d", m.Ranks)
 	}
-	if m.Mpirun == (Mpirun{}) {
-		if m.Mpirun, err = FindMpirun(); err != nil {
+	mpirun := m.Mpirun
+	if mpirun == (Mpirun{}) {
+		if mpirun, err = FindMpirun(); err != nil {
 			return Result{}, err
 		}
 	}
@@ -111,10 +112,10 @@ func (m MPI) Launch(ctx context.Context, p Program) (_ Result, err error) {
 	}
 	defer os.RemoveAll(session) //nolint:errcheck // only scratch files
 
-	words := []string{m.Mpirun.Path, "-n", strconv.Itoa(m.Ranks)}
+	words := []string{mpirun.Path, "-n", strconv.Itoa(m.Ranks)}
 	openMPIFlags := []string{"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"}
 	settings := []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_mpi_yield_when_idle=1"}
-	switch m.Mpirun.Flavor {
+	switch mpirun.Flavor {
 	case OpenMPI4:
 		words = append(words, openMPIFlags...)
 		settings = append(settings, "OMPI_MCA_btl=self,vader", "OMPI_MCA_plm=isolated",

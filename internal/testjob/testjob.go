@@ -17,7 +17,7 @@ import (
 // DefaultTimeout is the deadline of a job that does not set its own.
 const DefaultTimeout = 2 * time.Minute
 
-// ErrUnavailable, wrapped by a Launcher, skips the test instead of failing it.
+// ErrUnavailable from a Launcher skips the test instead of failing it.
 var ErrUnavailable = errors.New("this machine cannot run the job")
 
 // Program is what each rank runs.
