@@ -13,8 +13,8 @@ import (
 const hurriedWait = time.Second
 
 // Close says goodbye and waits, for at most the peer timeout, until what was
-// sent has arrived. Rank 0 stays on to pass news between the others until they
-// have all closed, unless hurry is set or a rank is lost.
+// sent has arrived. First, rank 0 stays on to serve the others until they have
+// all closed, unless hurry is set or a rank is lost.
 func (t *Transport) Close(hurry bool) error {
 	t.closing.Do(func() { t.closeErr = t.leave(hurry) })
 	return t.closeErr
@@ -24,13 +24,11 @@ func (t *Transport) leave(hurry bool) error {
 	t.Start(deaf{})
 	defer t.release()
 	master, workers := t.peers[:1], t.peers[1:]
-	sayGoodbye(workers)
 	if t.Rank() == 0 && !hurry {
 		t.linger(workers)
 	}
 	err := t.hangUp(workers, hurry)
 	// Rank 0 comes last, since it will tell everyone that nothing more is coming.
-	sayGoodbye(master)
 	return errors.Join(err, t.hangUp(master, hurry))
 }
 
@@ -46,19 +44,6 @@ func (t *Transport) release() {
 	t.running.Wait()
 }
 
-func sayGoodbye(peers []*peer) {
-	for _, p := range peers {
-		p.out.mu.Lock()
-		if p.wanted() {
-			p.out.owesBye = true
-			signal(p.out.wake)
-		} else {
-			p.out.refusing = true
-		}
-		p.out.mu.Unlock()
-	}
-}
-
 func (t *Transport) linger(peers []*peer) {
 	for _, p := range peers {
 		select {
@@ -68,12 +53,14 @@ func (t *Transport) linger(peers []*peer) {
 	}
 }
 
-// hangUp ends the streams to peers and waits until they have arrived. To close
-// a socket any sooner could reset it, which throws away what is still unsent.
+// hangUp says goodbye to peers, ends their streams, and waits until these have
+// arrived. To close a socket any sooner could reset it, which throws away what
+// is still unsent.
 func (t *Transport) hangUp(peers []*peer, hurry bool) error {
 	for _, p := range peers {
 		p.out.mu.Lock()
-		p.out.owesHangUp = true
+		p.out.leaving = true
+		p.out.refusing = p.out.refusing || !p.wanted()
 		signal(p.out.wake)
 		p.out.mu.Unlock()
 	}
@@ -113,6 +100,9 @@ func (t *Transport) Abort(cause error) {
 	t.Start(deaf{})
 	for _, p := range t.peers {
 		p.out.refuse()
+		p.out.mu.Lock()
+		p.out.saidBye = true // this is no leaving in good order
+		p.out.mu.Unlock()
 	}
 	notice := message(kindLost, t.Rank(), fmt.Sprint("it aborted: ", cause))
 	t.eachConnected(nil, func(o *outbox) { o.post(notice) })

@@ -42,9 +42,14 @@ func listenOnLoopback(t testing.TB) (l net.Listener, port string) {
 	return l, fmt.Sprint(addressOf(l.Addr()).Port())
 }
 
+// freePort leaves a port in TIME_WAIT, so that the kernel does not hand it out again.
 func freePort(t testing.TB) string {
 	l, port := listenOnLoopback(t)
-	drop(l)
+	defer drop(l)
+	defer drop(dialPort(t, port))
+	conn, err := l.Accept()
+	require.NoError(t, err)
+	drop(conn)
 	return port
 }
 

@@ -44,20 +44,19 @@ func TestEveryoneHearsOfAClosedRank(t *testing.T) {
 	}
 }
 
-func TestRankZeroStaysToPassOnNews(t *testing.T) {
+func TestRankZeroStaysToServeTheOthers(t *testing.T) {
 	job := newJob(t, 4)
 	closed := later(func() error { return job[0].Close(false) })
-	for _, m := range job[1:] {
-		require.Equal(t, goneRank{0, nil}, m.next(t))
-	}
 	require.NoError(t, job[3].Close(false))
-	for _, m := range job[1:3] {
+	for _, m := range job[:3] {
 		require.Equal(t, goneRank{3, nil}, m.next(t))
 	}
+	requireTalk(t, job[:3]...)
 	assert.Empty(t, closed)
 	job[2].kill()
 	assert.ErrorContains(t, job[1].requireLost(t, 2), "broke off")
 	assert.NoError(t, await(t, closed), "a loss ends the stay")
+	assert.Equal(t, goneRank{0, nil}, job[1].next(t))
 }
 
 func TestWorkersGoOnAfterRankZeroLeftInAHurry(t *testing.T) {

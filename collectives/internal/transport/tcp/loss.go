@@ -118,17 +118,12 @@ func (t *Transport) announce() {
 }
 
 func (p *peer) depart(cause error) {
-	const maxLastReads = 256 // a peer that is lost only to others may still be sending
 	p.delivering.Lock()
 	defer p.delivering.Unlock()
-	s := p.socket()
-	if s != nil && cause != nil {
-		// The news may have overtaken the peer's last frames.
-		for i := 0; i < maxLastReads && p.receive(s) == nil; i++ {
-			continue
-		}
+	if cause != nil {
+		p.catchUp() // the news may have overtaken the peer's last frames
 	}
-	if s == nil || cause != nil {
+	if cause != nil || p.socket() == nil {
 		p.endLocked()
 	}
 	p.muted = true

@@ -215,7 +215,7 @@ func TestWorkerChecksWhoAnswers(t *testing.T) {
 	}
 }
 
-func dialPort(t *testing.T, port string) net.Conn {
+func dialPort(t testing.TB, port string) net.Conn {
 	var conn net.Conn
 	require.Eventually(t, func() bool {
 		conn, _ = net.Dial("tcp", "127.0.0.1:"+port)

@@ -25,9 +25,9 @@ type outbox struct {
 	chunkLeft  int
 	chunkSpace [headerSize]byte
 
-	refusing   bool // frames and transfers are dropped
-	owesBye    bool // say goodbye after the last transfer
-	owesHangUp bool // end the stream after that
+	refusing bool // frames and transfers are dropped
+	leaving  bool // say goodbye after the last transfer, and end the stream
+	saidBye  bool
 }
 
 var (
@@ -97,11 +97,11 @@ func (o *outbox) step() (completed *push, err error) {
 		o.chunkLeft = min(len(o.pushes[0].rest), maxChunk)
 		o.chunkHead = header{kindChunk, o.chunkLeft, o.pushes[0].ticket}.appendTo(o.chunkSpace[:0])
 		return o.writeChunk()
-	case o.owesBye:
-		o.owesBye, o.refusing = false, true
+	case o.leaving && !o.saidBye:
+		o.saidBye, o.refusing = true, true
 		o.queue.Write(message(kindGoodbye, 0, ""))
 		return nil, nil
-	case o.owesHangUp:
+	case o.leaving:
 		o.failure = errHungUp
 		return nil, o.socket.conn.CloseWrite()
 	}

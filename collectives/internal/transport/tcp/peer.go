@@ -150,6 +150,17 @@ func (p *peer) receive(s *socket) error {
 	return err
 }
 
+// catchUp delivers what has arrived. The caller holds delivering.
+func (p *peer) catchUp() {
+	const maxReads = 256 // the peer may still be sending
+	s := p.socket()
+	for range maxReads {
+		if s == nil || p.receive(s) != nil {
+			return
+		}
+	}
+}
+
 func (p *peer) deliver(h header, body []byte) error {
 	about := world.Rank(h.arg)
 	switch {

@@ -139,8 +139,11 @@ func (t *Transport) turnAway(a arrival) {
 		refuse(a.conn, err)
 		return
 	}
-	t.mu.Lock()
 	first := t.peers[a.From]
+	first.delivering.Lock()
+	first.catchUp() // its goodbye may be unread
+	first.delivering.Unlock()
+	t.mu.Lock()
 	gone := first.gone
 	t.mu.Unlock()
 	if gone {
