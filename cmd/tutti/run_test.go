@@ -82,16 +82,21 @@ func (r runner) script(t *testing.T, ranks int, script string, flags ...string) 
 	return r.command(t, append(flags, "-n", strconv.Itoa(ranks), "--", "sh", "-c", rankInShell+script)...)
 }
 
+// inShell has a script run cmd as "$@".
+func inShell(cmd *exec.Cmd, script string) *exec.Cmd {
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", script, "sh"}, cmd.Args...)
+	return cmd
+}
+
 func sortedLines(text string) []string {
 	return slices.Sorted(slices.Values(strings.Split(strings.TrimSuffix(text, "\n"), "\n")))
 }
 
 func TestRunGivesRanksTheirArgumentsAndRankZeroTheInput(t *testing.T) {
 	onEveryRunner(t, func(t *testing.T, r runner) {
-		cmd := r.command(t, "-n", "3", "--", "sh", "-c", rankInShell+`[ $rank != 0 ] || read word; printf '[%s]' $rank $word "$@"; echo`,
+		cmd := r.command(t, "-n", "3", "--", "sh", "-c", rankInShell+`[ $rank != 0 ] || { : >ready; read word; };  printf '[%s]' $rank $word "$@"; echo`,
 			"sh", ":", "--mca", "-n", "", `it's "$x"`)
-		cmd.Stdin = strings.NewReader("typed\n")
-		result := runToEnd(t, cmd)
+		result := runToEnd(t, inShell(cmd, `{ until [ -e ready ]; do sleep 0.05; done; sleep 0.1; echo typed; } | "$@"`))
 		const args = `[:][--mca][-n][][it's "$x"]`
 		assert.Equal(t, []string{"[0][typed]" + args, "[1]" + args, "[2]" + args}, sortedLines(result.Stdout))
 		assert.Zero(t, result.Status, result.Stderr)
@@ -166,9 +171,7 @@ func TestRunNamesTheRankThatFailedAndEndsTheRest(t *testing.T) {
 
 func TestRunReportsLostOutput(t *testing.T) {
 	t.Parallel()
-	cmd := overTCP.script(t, 1, `echo result`)
-	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `"$@" >/dev/full`, "sh"}, cmd.Args...)
-	result := runToEnd(t, cmd)
+	result := runToEnd(t, inShell(overTCP.script(t, 1, `echo result`), `"$@" >/dev/full`))
 	assert.Equal(t, 1, result.Status)
 	assert.Contains(t, result.Stderr, "the job's output was lost")
 }

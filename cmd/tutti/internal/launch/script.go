@@ -34,9 +34,11 @@ func bypassLauncher(a *attempt, ranks int) (string, error) {
 	if pipe == "" {
 		return "", nil
 	}
+	// Open MPI ends the input of a rank that closes the output it was given.
+	const keepOpen = `[ -z "$OMPI_COMM_WORLD_RANK" ] || exec 8>&1 9>&2; `
 	// Only on this host does that path lead to that pipe.
 	return fmt.Sprintf(`set -- %s; tutti_rank=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; `+
-		`if [ -n "$tutti_rank" ] && [ "$(readlink %[2]s$1)" = %[3]s ]; then `+
+		`if [ -n "$tutti_rank" ] && [ "$(readlink %[2]s$1)" = %[3]s ]; then `+keepOpen+
 		`shift $((2 * tutti_rank)); exec >%[2]s$1 2>%[2]s$2; fi; `,
 		strings.Join(descriptors, " "), folder, quote(pipe)), nil
 }
