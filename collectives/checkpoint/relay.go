@@ -1,0 +1,76 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/tutti-hpc/tutti/collectives"
+)
+
+// A relay lets all ranks read one file while only the keeper touches it, since
+// a file server serves a thousand readers far slower than a broadcast does.
+// When the keeper cannot read, the others get zeros, which fail their checksum.
+type relay struct {
+	ctx           context.Context
+	g             *collectives.Group
+	file          *os.File // on the keeper
+	fileErr       error
+	size, left    int64
+	block, unread []byte
+}
+
+// newRelay is collective, and all ranks must close what it returns.
+func newRelay(ctx context.Context, g *collectives.Group, path string) (*relay, error) {
+	r := &relay{ctx: ctx, g: g}
+	if g.Rank() == keeper {
+		r.file, r.size, r.fileErr = openSized(path)
+	}
+	if err := collectives.BroadcastValue(ctx, g, &r.size, keeper); err != nil {
+		return nil, errors.Join(err, r.close())
+	}
+	r.left, r.block = r.size, make([]byte, min(r.size, blockSize))
+	return r, nil
+}
+
+func (r *relay) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		if err := r.nextBlock(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+func (r *relay) nextBlock() error {
+	if r.left == 0 {
+		return io.EOF
+	}
+	block := r.block[:min(r.left, blockSize)]
+	if r.file != nil && r.fileErr == nil {
+		_, r.fileErr = io.ReadFull(r.file, block)
+	}
+	if r.fileErr != nil {
+		clear(block)
+	}
+	if err := collectives.Broadcast(r.ctx, r.g, block, keeper); err != nil {
+		return err
+	}
+	r.left, r.unread = r.left-int64(len(block)), block
+	return nil
+}
+
+// close takes part in the remaining broadcasts, as other ranks may still be
+// reading. On the keeper it returns what went wrong with the file.
+func (r *relay) close() (err error) {
+	for r.left > 0 && err == nil {
+		err = r.nextBlock()
+	}
+	if r.file != nil {
+		err = errors.Join(err, r.file.Close())
+	}
+	return errors.Join(r.fileErr, err)
+}
