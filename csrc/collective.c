@@ -32,15 +32,11 @@ static int dispatch(MPI_Comm comm, tutti_kind kind, void *dst, const void *src, 
 	}
 }
 
-// Libraries refuse equal or null pointers in some calls even when no element
-// moves, and Go's empty slices have both.
-static char no_dst[1], no_src[1];
-
 int tutti_collective(tutti_handle comm, tutti_kind kind, char *dst, const char *src, bool in_place, int count,
                      tutti_type type, tutti_op op, int root, tutti_handle *request) {
 	MPI_Request started = MPI_REQUEST_NULL;
-	int code = dispatch(COMM(comm), kind, dst ? dst : no_dst, src ? src : no_src, in_place, count,
-	                    tutti_types[type], tutti_ops[op][type], root, request ? &started : NULL);
+	int code = dispatch(COMM(comm), kind, dst, src, in_place, count, tutti_types[type], tutti_ops[op][type], root,
+	                    request ? &started : NULL);
 	if (request) *request = (tutti_handle)started;
 	return code;
 }
@@ -53,8 +49,6 @@ int tutti_uneven(tutti_handle handle, tutti_kind kind, char *dst, const int *dst
 	TRY(MPI_Comm_size(comm, &size));
 	const int *dst_offsets = dst_layout ? dst_layout + size : NULL;
 	const int *src_offsets = src_layout ? src_layout + size : NULL;
-	if (!dst) dst = no_dst;
-	if (!src) src = no_src;
 	const void *in = in_place ? MPI_IN_PLACE : src;
 	switch (kind) {
 	case TUTTI_GATHERV: return MPI_Gatherv(in, count, type, dst, dst_layout, dst_offsets, type, root, comm);

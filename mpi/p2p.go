@@ -185,9 +185,8 @@ func Irecv[T any](c *Comm, buf []T, from Rank, tag int) (*Request, error) {
 	defer c.leave()
 	room := elem.Bytes(buf)
 	r := &Request{call: "Irecv", receive: true, width: t.width, room: len(room)}
-	if from == ProcNull { // MPICH 4.0 reports this one as coming from rank 0
-		r.done, r.status = true, Status{Source: ProcNull, Tag: AnyTag}
-		return r, nil
+	if from == ProcNull {
+		return nullReceive(r), nil
 	}
 	if tag == AnyTag {
 		r.anyTagOn = c

@@ -68,6 +68,13 @@ func (e *envEdits) undo() {
 	}
 }
 
+// nullReceive completes an Irecv from ProcNull, which MPICH 4.0 would report as
+// a message from rank 0.
+func nullReceive(r *Request) *Request {
+	r.done, r.status = true, Status{Source: ProcNull, Tag: AnyTag}
+	return r
+}
+
 // awaitOutput gives the launcher up to a second to read what this rank has
 // printed. MPICH's drops whatever is still in the pipes when a rank aborts.
 func awaitOutput() {

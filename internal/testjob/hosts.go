@@ -25,9 +25,9 @@ const (
 )
 
 // Hosts starts an MPI job on pretend hosts named host1, host2 and so on. Each
-// has its own network, name and /dev/shm, and they talk over TCP; they share
-// files, the environment and process ids. Ranks fill the hosts in order. Where
-// Linux namespaces cannot be made, the test is skipped.
+// has its own network, name and /dev/shm, and Open MPI talks between them over
+// TCP; they share files, the environment and process ids. Ranks fill the hosts
+// in order. Where Linux namespaces cannot be made, the test is skipped.
 type Hosts struct {
 	Ranks []int // on each host, such as {2, 1, 3}
 	Shm   Shm
@@ -69,7 +69,7 @@ func (h Hosts) Launch(ctx context.Context, p Program) (Result, error) {
 // ends, however it ends, the kernel removes its processes, links and mounts.
 func isolated(script string, args ...string) []string {
 	words := []string{"setpriv", "--pdeathsig", "KILL",
-		"unshare", "--net", "--uts", "--mount", "--pid", "--mount-proc", "--kill-child"}
+		"unshare", "--net", "--uts", "--ipc", "--mount", "--pid", "--mount-proc", "--kill-child"}
 	if os.Geteuid() != 0 {
 		words = append(words, "--map-root-user")
 	}

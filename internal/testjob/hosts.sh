@@ -53,7 +53,9 @@ case $flavor in
 		PRTE_MCA_prte_if_include=mpi0 PRTE_MCA_prte_tmpdir_base=$dir OMPI_MCA_btl=self,sm,tcp
 	;;
 MPICH)
-	export UCX_TLS=self,tcp UCX_NET_DEVICES=mpi0
+	# Over UCX's TCP, MPICH 4.0 often hangs in MPI_Finalize, in plain C too. So its
+	# network is System V memory here; it still sees separate hosts.
+	export UCX_TLS=self,sysv
 	"$mpirun" -launcher rsh -launcher-exec $dir/agent -iface mpi0 -hosts "$slots" -n $total "$@"
 	exit
 	;;
