@@ -13,7 +13,7 @@ var errNilValue = errors.New("v is nil")
 
 // BroadcastValue replaces *v, whole, with a copy of the root's on every other
 // member. It is collective. A value that cannot arrive exactly, such as one
-// with unexported fields, is an error on all ranks and changes nothing.
+// that holds a channel, is an error on all ranks and changes nothing.
 func BroadcastValue[T any](ctx context.Context, g *Group, v *T, root Rank) error {
 	return g.inTurn(ctx, call.NameBroadcastValue, func() (err error) {
 		u := ofValues[T](g, call.NameBroadcastValue).at(g, root)

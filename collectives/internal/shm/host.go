@@ -60,6 +60,7 @@ type Host struct {
 	monitor  wait.Monitor
 	progress func()
 
+	source   Source
 	control  *Region
 	counters []counters
 	slots    [2][]byte
@@ -73,8 +74,8 @@ type Host struct {
 
 // NewHost takes over a region of ControlSize. While a rank waits, it calls
 // progress now and then.
-func NewHost(control *Region, members []world.Rank, me, slotPayload int, m wait.Monitor, progress func()) *Host {
-	h := &Host{me: me, members: members, monitor: m, progress: progress, control: control, stride: apart + slotPayload}
+func NewHost(source Source, control *Region, members []world.Rank, me, slotPayload int, m wait.Monitor, progress func()) *Host {
+	h := &Host{me: me, members: members, monitor: m, progress: progress, source: source, control: control, stride: apart + slotPayload}
 	side := len(members) * h.stride
 	h.slots = [2][]byte{control.Bytes[:side], control.Bytes[side : 2*side]}
 	h.counters = unsafe.Slice((*counters)(unsafe.Pointer(&control.Bytes[2*side])), len(members))
@@ -137,7 +138,7 @@ func (h *Host) Matches(s *call.Signature, from, end int) (same bool, err error) 
 func (h *Host) publish(word *atomic.Uint32, value uint32) {
 	word.Store(value)
 	if h.counters[h.me].sleepers.Load() > 0 {
-		wakeAll(word)
+		h.source.Wake(word)
 	}
 }
 
@@ -157,7 +158,7 @@ func (h *Host) await(rank int, word *atomic.Uint32, target uint32) error {
 func (h *Host) awaitLate(rank int, word *atomic.Uint32, target uint32) error {
 	start := time.Now()
 	for turn := 0; time.Since(start) < patience; turn++ {
-		if wait.Yield(turn); reached(word.Load(), target) {
+		if h.source.Yield(turn); reached(word.Load(), target) {
 			return nil
 		}
 	}
@@ -175,7 +176,7 @@ func (h *Host) awaitLate(rank int, word *atomic.Uint32, target uint32) error {
 		if reason != nil {
 			return h.monitor.Fail(reason)
 		}
-		if sleepOn(word, seen, wait.Nap(waited)); reached(word.Load(), target) {
+		if h.source.Sleep(word, seen, wait.Nap(waited)); reached(word.Load(), target) {
 			return nil
 		}
 	}

@@ -2,8 +2,8 @@ package shm
 
 import (
 	"crypto/rand"
-	"errors"
-	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // An Address tells the other ranks of a host where a region is.
@@ -24,30 +24,15 @@ type Region struct {
 	Unmap  func()
 }
 
-// A Source makes regions.
+// A Source makes regions, and knows how the ranks that share them wait.
 type Source interface {
 	Create(size int) (*Region, Address, error)
 	Attach(a Address, size int) (*Region, error)
-}
 
-// Heap is the Source for ranks that are goroutines. It uses Go's heap, since
-// the race detector does not watch mapped memory.
-type Heap struct {
-	listed sync.Map // Address to []byte
-}
-
-// Create implements Source.
-func (h *Heap) Create(size int) (*Region, Address, error) {
-	a, memory := newAddress(), make([]byte, size)
-	h.listed.Store(a, memory)
-	return &Region{Bytes: memory, Unlist: func() { h.listed.Delete(a) }, Unmap: func() {}}, a, nil
-}
-
-// Attach implements Source.
-func (h *Heap) Attach(a Address, _ int) (*Region, error) {
-	memory, ok := h.listed.Load(a)
-	if !ok {
-		return nil, errors.New("the host's first rank made no memory")
-	}
-	return &Region{Bytes: memory.([]byte), Unlist: func() {}, Unmap: func() {}}, nil
+	// Yield lets other ranks run.
+	Yield(turn int)
+	// Sleep sleeps while word holds seen, until a Wake or for limit at most.
+	// It may return early.
+	Sleep(word *atomic.Uint32, seen uint32, limit time.Duration)
+	Wake(word *atomic.Uint32)
 }

@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/wait"
 )
 
 // System is the Source for ranks that are processes. A region is a memfd: it
@@ -76,13 +78,16 @@ func mapRegion(fd, size int) (*Region, error) {
 
 const futexWait, futexWake = 0, 1
 
-// sleepOn sleeps while word holds seen, for limit at most. Its callers look
-// again whatever ended the sleep.
-func sleepOn(word *atomic.Uint32, seen uint32, limit time.Duration) {
+// Yield implements Source.
+func (System) Yield(turn int) { wait.Yield(turn) }
+
+// Sleep implements Source.
+func (System) Sleep(word *atomic.Uint32, seen uint32, limit time.Duration) {
 	timeout := unix.NsecToTimespec(limit.Nanoseconds())
 	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(seen), uintptr(unsafe.Pointer(&timeout)), 0, 0)
 }
 
-func wakeAll(word *atomic.Uint32) {
+// Wake implements Source.
+func (System) Wake(word *atomic.Uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, 1<<31-1)
 }

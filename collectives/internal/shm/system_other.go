@@ -2,21 +2,14 @@
 
 package shm
 
-import (
-	"errors"
-	"sync/atomic"
-	"time"
-)
+import "errors"
 
-// System is the Source for ranks that are processes. Only Linux has one.
-type System struct{}
+// System is the Source for ranks that are processes. Only Linux has one, so
+// nobody gets to wait on this one.
+type System struct{ Source }
 
 // Create implements Source.
 func (System) Create(int) (*Region, Address, error) { return nil, Address{}, errors.ErrUnsupported }
 
 // Attach implements Source.
 func (System) Attach(Address, int) (*Region, error) { return nil, errors.ErrUnsupported }
-
-func sleepOn(_ *atomic.Uint32, _ uint32, limit time.Duration) { time.Sleep(limit / 10) }
-
-func wakeAll(*atomic.Uint32) {}

@@ -131,7 +131,7 @@ func (t *Team) agreeOver(circle *wire.Circle, s *call.Signature, r *ride, cargo 
 	if r.kind == folded {
 		combine = r.kernel
 	}
-	cargo, err = circle.Agree(s, cargo, combine)
+	*s, cargo, err = circle.Agree(*s, cargo, combine)
 	r.arrive(cargo)
 	return err == nil && !s.Conflict(), err
 }

@@ -72,7 +72,7 @@ func (t *Team) settle(ctx context.Context) error {
 		for _, i := range t.neighbours() {
 			members = append(members, t.Ranks[i])
 		}
-		t.host = shm.NewHost(control, members, t.local(t.Me), t.slotPayload, t, t.Job.Net.Poll)
+		t.host = shm.NewHost(t.Job.Memory, control, members, t.local(t.Me), t.slotPayload, t, t.Job.Net.Poll)
 	}
 	if t.local(t.Me) == 0 {
 		var leaders []Rank

@@ -78,47 +78,51 @@ func (c *Circle) combineWith(peer int, k kernel.Func, dst, mine, theirs []byte) 
 }
 
 // Agree compares signatures by recursive doubling, and combines the payloads
-// that ride along; an empty one counts for nothing. If the members differ, s
-// becomes a conflict. The result is good until the next call.
-func (c *Circle) Agree(s *call.Signature, payload []byte, k kernel.Func) (result []byte, err error) {
+// that ride along; an empty one counts for nothing. The verdict is s, or a
+// conflict if the members differ. The result is good until the next call.
+func (c *Circle) Agree(s call.Signature, payload []byte, k kernel.Func) (verdict call.Signature, result []byte, err error) {
 	a := agreement{Circle: c, signature: s, payload: payload, kernel: k}
-	q := c.cube()
-	if q.outside(c.Me) {
-		a.tell(c.Me + 1)
-		a.payload = nil
-		err = a.hear(c.Me + 1)
-		return a.payload, err
-	}
-	if q.paired(c.Me) {
-		if err := a.hear(c.Me - 1); err != nil {
-			return nil, err
-		}
-	}
-	for bit := 1; bit < q.size; bit *= 2 {
-		peer := q.across(c.Me, bit)
-		a.tell(peer)
-		if err := a.hear(peer); err != nil {
-			return nil, err
-		}
-	}
-	if q.paired(c.Me) {
-		a.tell(c.Me - 1)
-	}
-	return a.payload, nil
+	err = a.reach()
+	return a.signature, a.payload, err
 }
 
 // Barrier returns once every member has called it.
 func (c *Circle) Barrier() error {
-	_, err := c.Agree(&call.Signature{Pattern: call.Barrier}, nil, nil)
+	_, _, err := c.Agree(call.Signature{Pattern: call.Barrier}, nil, nil)
 	return err
 }
 
 // An agreement is what a member has learnt so far.
 type agreement struct {
 	*Circle
-	signature *call.Signature
+	signature call.Signature
 	payload   []byte
 	kernel    kernel.Func
+}
+
+func (a *agreement) reach() error {
+	q := a.cube()
+	if q.outside(a.Me) {
+		a.tell(a.Me + 1)
+		a.payload = nil // the answer includes it
+		return a.hear(a.Me + 1)
+	}
+	if q.paired(a.Me) {
+		if err := a.hear(a.Me - 1); err != nil {
+			return err
+		}
+	}
+	for bit := 1; bit < q.size; bit *= 2 {
+		peer := q.across(a.Me, bit)
+		a.tell(peer)
+		if err := a.hear(peer); err != nil {
+			return err
+		}
+	}
+	if q.paired(a.Me) {
+		a.tell(a.Me - 1)
+	}
+	return nil
 }
 
 func (a *agreement) tell(peer int) { a.Box.SendLetter(a.Members[peer], a.signature.Bytes(), a.payload) }
@@ -132,8 +136,8 @@ func (a *agreement) hear(peer int) error {
 	var theirs call.Signature
 	payload := letter.Data[copy(theirs.Bytes(), letter.Data):]
 	switch {
-	case theirs != *a.signature:
-		*a.signature, a.payload = call.Signature{}, nil
+	case theirs != a.signature:
+		a.signature, a.payload = call.Signature{}, nil
 	case len(payload) == 0:
 	case len(a.payload) == 0:
 		a.ride = append(a.ride[:0], payload...)

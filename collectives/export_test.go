@@ -1,0 +1,13 @@
+package collectives
+
+import "time"
+
+// AwaitEntry returns once the first collective of a new group is under way.
+func AwaitEntry(g *Group) {
+	for g.team.Entered() == 0 {
+		time.Sleep(100 * time.Microsecond)
+	}
+}
+
+// Moved is the number of bytes that the rank has worked on in shared memory.
+func Moved(g *Group) int64 { return g.team.Moved() }

@@ -1,0 +1,225 @@
+package collectives_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-hpc/tutti/collectives"
+	"github.com/tutti-hpc/tutti/collectives/internal/harness"
+	"github.com/tutti-hpc/tutti/collectives/internal/team"
+)
+
+func checkStalls(t *testing.T, g *collectives.Group) {
+	if g.Size() < 2 {
+		return
+	}
+	checkMissingRankIsNamed(t, g)
+	checkArrivalAtTheDeadline(t, g)
+}
+
+// checkMissingRankIsNamed gives only one rank a deadline. It does not depend
+// on timing: that rank calls last, when the others are known to be waiting.
+func checkMissingRankIsNamed(t *testing.T, g *collectives.Group) {
+	sub, late := subgroup(t, g, everyone(g)), g.Size()-1
+	impatient := late / 2
+	var request *collectives.Request
+	if g.Rank() != late && g.Rank() != impatient {
+		request = collectives.IAllReduce(t.Context(), sub, []int{1}, collectives.Sum)
+		collectives.AwaitEntry(sub)
+	}
+	require.NoError(t, g.Barrier(t.Context()))
+	if g.Rank() == impatient {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		request = collectives.IAllReduce(ctx, sub, []int{1}, collectives.Sum)
+	}
+	if g.Rank() != late {
+		var stall *collectives.StallError
+		require.ErrorAs(t, request.Wait(), &stall)
+		require.Equal(t, []Rank{late}, stall.Missing)
+		require.ErrorIs(t, stall, context.DeadlineExceeded)
+		require.ErrorContains(t, stall, team.NameRanks([]Rank{late}))
+	}
+	require.NoError(t, g.Barrier(t.Context()))
+
+	require.ErrorIs(t, sub.Barrier(context.Background()), collectives.ErrBroken)
+	require.ErrorIs(t, collectives.Send(context.Background(), sub, []int{1}, 0), collectives.ErrBroken)
+}
+
+// checkArrivalAtTheDeadline sweeps one rank's arrival across the deadline of
+// another. A rank that gets no error must have the right sum.
+func checkArrivalAtTheDeadline(t *testing.T, g *collectives.Group) {
+	const deadline = 2 * time.Millisecond
+	for i := range 8 {
+		sub := subgroup(t, g, everyone(g))
+		require.NoError(t, g.Barrier(t.Context())) // or it might break while some still make it
+		buf := slices.Repeat([]int{1}, []int{1, team.MinNative / 8}[i%2])
+		ctx, cancel := context.WithCancel(t.Context())
+		if g.Rank() == 0 {
+			time.AfterFunc(deadline, cancel)
+		} else if g.Rank() == g.Size()-1 {
+			time.Sleep(deadline * time.Duration(i+2) / 5)
+		}
+		err := collectives.AllReduce(ctx, sub, buf, collectives.Sum)
+		if cancel(); err == nil {
+			require.EqualValues(t, g.Size(), buf[len(buf)-1])
+		} else {
+			require.ErrorAs(t, err, new(*collectives.StallError))
+		}
+	}
+}
+
+// onEachPath runs body with shared memory, without, and across hosts.
+func onEachPath(t *testing.T, body harness.Body, opts ...collectives.Option) {
+	t.Run("shared", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 0}, body, opts...) })
+	t.Run("transport", func(t *testing.T) { harness.Goroutines(t, []int{0, 1, 2}, body, opts...) })
+	t.Run("leaders", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 1}, body, opts...) })
+}
+
+func TestEndedContextStopsALoopThatNeverWaits(t *testing.T) {
+	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var err error
+		for i := 0; err == nil; i++ {
+			if i == 10 && g.Rank() == 1 {
+				cancel()
+			}
+			err = g.Barrier(ctx)
+		}
+		require.ErrorIs(t, err, context.Canceled)
+		require.ErrorIs(t, err, collectives.ErrBroken)
+	})
+}
+
+func TestWaitingForARankThatClosed(t *testing.T) {
+	calls := map[string]func(ctx context.Context, g *collectives.Group) error{
+		"Barrier":  func(ctx context.Context, g *collectives.Group) error { return g.Barrier(ctx) },
+		"NewGroup": func(ctx context.Context, g *collectives.Group) error { return errorOf(g.NewGroup(ctx, everyone(g))) },
+		"Recv":     func(ctx context.Context, g *collectives.Group) error { return collectives.Recv(ctx, g, []int{0}, 1) },
+		"Send": func(ctx context.Context, g *collectives.Group) error {
+			return collectives.Send(ctx, g, make([]int, 1<<16), 1)
+		},
+	}
+	for name, call := range calls {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			onEachPath(t, func(t *testing.T, g *collectives.Group) {
+				if g.Rank() != 1 {
+					require.Regexp(t, `rank 1.* closed the group`, call(context.Background(), g))
+				}
+			})
+		})
+	}
+}
+
+func TestRecvAnyEndsWhenEverySenderHasClosed(t *testing.T) {
+	t.Parallel()
+	harness.Goroutines(t, []int{0, 0, 0}, func(t *testing.T, g *collectives.Group) {
+		if g.Rank() == 0 {
+			require.ErrorContains(t, errorOf(collectives.RecvAny(context.Background(), g, []int{0})), "every other rank has closed")
+		}
+	})
+}
+
+func TestCloseEndsACollectiveEverywhere(t *testing.T) {
+	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		require.NoError(t, g.Barrier(t.Context()))
+		switch g.Rank() {
+		case 0:
+			pending := sub.IBarrier(context.Background())
+			require.NoError(t, sub.Close())
+			require.ErrorIs(t, pending.Wait(), collectives.ErrClosed)
+		case 1:
+			require.ErrorContains(t, sub.Barrier(context.Background()), "rank 0 closed the group during a collective")
+		}
+		require.NoError(t, g.Barrier(t.Context()))
+	})
+}
+
+func TestDeadlineBehindACollectiveWithoutOne(t *testing.T) {
+	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		require.NoError(t, g.Barrier(t.Context()))
+		if g.Rank() == 0 {
+			first := sub.IBarrier(context.Background())
+			ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+			defer cancel()
+			require.ErrorIs(t, sub.Barrier(ctx), context.DeadlineExceeded)
+			require.ErrorIs(t, first.Wait(), collectives.ErrBroken)
+		}
+		require.NoError(t, g.Barrier(t.Context()))
+	})
+}
+
+func TestRacingGoroutinesGetAnError(t *testing.T) {
+	harness.Goroutines(t, []int{0, 0}, func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		if g.Rank() == 1 {
+			require.NoError(t, g.Barrier(t.Context()))
+			require.NoError(t, sub.Barrier(t.Context()))
+			return
+		}
+		results := make(chan error)
+		for range 2 {
+			go func() { results <- sub.Barrier(t.Context()) }()
+		}
+		require.ErrorContains(t, <-results, "another goroutine")
+		require.NoError(t, g.Barrier(t.Context()))
+		require.NoError(t, <-results)
+	})
+}
+
+func TestPanicInAReductionBreaksTheGroup(t *testing.T) {
+	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+		reduce := func() error {
+			return collectives.AllReduceFunc(t.Context(), g, make([]int, 50_000), func(a, _ int) int {
+				if g.Rank() == 2 {
+					panic("boom")
+				}
+				return a
+			})
+		}
+		if g.Rank() == 2 {
+			require.PanicsWithValue(t, "boom", func() { _ = reduce() })
+			return
+		}
+		require.ErrorContains(t, errors.Join(reduce(), g.Barrier(t.Context())), "panicked on rank 2")
+	})
+}
+
+// logLines passes on what a logger writes.
+type logLines chan string
+
+func (l logLines) Write(p []byte) (int, error) {
+	select {
+	case l <- string(p):
+	default:
+	}
+	return len(p), nil
+}
+
+func TestLongWaitIsLoggedAndGoesOn(t *testing.T) {
+	for name, hosts := range map[string][]int{"shared": {0, 0, 0}, "transport": {0, 1, 2}, "leaders": {0, 0, 1}} {
+		t.Run(name, func(t *testing.T) {
+			lines := make(logLines, 100)
+			harness.Goroutines(t, hosts, func(t *testing.T, g *collectives.Group) {
+				// Rank 2 comes only when both of the others have named it.
+				for logged := map[bool]bool{}; g.Rank() == 2 && len(logged) < 2; {
+					if line := <-lines; strings.Contains(line, `waiting for rank 2"`) && strings.Contains(line, "call=Barrier") {
+						logged[strings.Contains(line, "rank=0")] = true
+					}
+				}
+				require.NoError(t, g.Barrier(context.Background()))
+			}, collectives.WithStallWarning(20*time.Millisecond), collectives.WithLogger(slog.New(slog.NewTextHandler(lines, nil))))
+		})
+	}
+}
