@@ -13,7 +13,7 @@
 
 #include "shim.h"
 
-#if MPI_VERSION < 3
+#if defined(MPI_VERSION) && MPI_VERSION < 3
 #error "tutti needs an MPI-3 library or later."
 #endif
 

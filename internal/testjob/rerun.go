@@ -105,7 +105,7 @@ func supervise(t *testing.T, l Launcher, call string, env []string) {
 	if p.Timeout, err = Timeout(); err != nil {
 		t.Fatal(err)
 	}
-	result, err := launch(t, l, p)
+	result, err := launch(t, watched{l, dir}, p)
 
 	reports := map[verdict][]string{}
 	for rank := range l.Size() {
@@ -179,11 +179,12 @@ func serve(t *testing.T, body func(t *testing.T)) {
 }
 
 // redirectOutput keeps each rank's output whole, and safe from a launcher that
-// drops it when the job fails.
+// drops it when the job fails. The log is locked for as long as the rank lives.
 func redirectOutput(path string) error {
-	log, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_APPEND|unix.O_CLOEXEC, 0o600)
+	log, err := unix.Open(path+".new", unix.O_WRONLY|unix.O_CREAT|unix.O_APPEND|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(unix.Dup2(log, 1), unix.Dup2(log, 2), unix.Close(log))
+	return cmp.Or(unix.Flock(log, unix.LOCK_EX), os.Rename(path+".new", path),
+		unix.Dup2(log, 1), unix.Dup2(log, 2), unix.Close(log))
 }
