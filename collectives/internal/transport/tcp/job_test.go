@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"maps"
 	"net"
@@ -15,7 +16,10 @@ import (
 	"github.com/tutti-hpc/tutti/world"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the parallel tests only wait; the command line still wins
+	goleak.VerifyTestMain(m)
+}
 
 // patientWait ends a test that hangs. No passing test waits for it.
 const patientWait = 30 * time.Second

@@ -133,6 +133,7 @@ func TestUnreachableRankIsLost(t *testing.T) {
 	drop(job[2].door.listeners[0])
 	job[1].Send(2, []byte("anyone there?"), nil)
 	assert.ErrorContains(t, job[0].requireLost(t, 2), "rank 1 cannot reach it")
+	assert.ErrorContains(t, job[2].requireLost(t, 0), "rank 0 has given up on rank 2: rank 1 cannot reach it")
 }
 
 func TestRankThatDoesNotReadIsLateAndCloseIsBounded(t *testing.T) {

@@ -42,6 +42,7 @@ func (t *Transport) silenceError() error {
 // Rank 0, which is connected to everyone, passes on every loss. Any rank passes
 // on the first that it hears of: should it now exit, that news is on each of
 // its connections ahead of the break, and so all name the same first loss.
+// The lost rank is told too, as it may only be out of one peer's reach.
 func (t *Transport) noteLost(lost *peer, cause error, firstHand bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -51,7 +52,7 @@ func (t *Transport) noteLost(lost *peer, cause error, firstHand bool) {
 	lost.gone = true
 	if firstHand || t.firstLost == nil || t.Rank() == 0 {
 		notice := message(kindLost, lost.rank, cause.Error())
-		t.eachConnected(lost, func(o *outbox) { o.post(notice) })
+		t.eachConnected(func(o *outbox) { o.post(notice) })
 	}
 	if t.firstLost == nil {
 		t.firstLost = lost
@@ -59,7 +60,9 @@ func (t *Transport) noteLost(lost *peer, cause error, firstHand bool) {
 	} else {
 		cause = fmt.Errorf("%w (rank %d was lost first)", cause, t.firstLost.rank)
 	}
-	t.departures <- departure{lost, cause}
+	if lost.rank != t.Rank() {
+		t.departures <- departure{lost, cause}
+	}
 }
 
 // noteClosed has the handler told of a peer that left in good order. Rank 0
@@ -74,7 +77,7 @@ func (t *Transport) noteClosed(closed *peer) {
 	if t.Rank() == 0 {
 		// Queued, not posted: when a job ends, many of these share one write.
 		notice := message(kindClosed, closed.rank, "")
-		t.eachConnected(closed, func(o *outbox) {
+		t.eachConnected(func(o *outbox) {
 			o.queue.Write(notice)
 			signal(o.wake)
 		})
@@ -95,10 +98,10 @@ func (p *peer) hearClosed() {
 }
 
 // eachConnected calls do, with its lock held, on every outbox that can write.
-func (t *Transport) eachConnected(except *peer, do func(*outbox)) {
+func (t *Transport) eachConnected(do func(*outbox)) {
 	for _, p := range t.peers {
 		p.out.mu.Lock()
-		if p != except && p.out.socket != nil && p.out.failure == nil {
+		if p.out.socket != nil && p.out.failure == nil {
 			do(&p.out)
 		}
 		p.out.mu.Unlock()

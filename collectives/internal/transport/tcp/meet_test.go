@@ -135,6 +135,7 @@ func TestPortServesOneJobAfterAnother(t *testing.T) {
 }
 
 func TestTimeoutNamesTheRanksThatNeverCame(t *testing.T) {
+	t.Parallel()
 	for impatient := range 2 {
 		t.Run(fmt.Sprint("on rank ", impatient), func(t *testing.T) {
 			t.Parallel()
@@ -157,6 +158,7 @@ func TestWorkerNamesAnAbsentRankZero(t *testing.T) {
 }
 
 func TestMisfitFailsTheStartOnEveryRank(t *testing.T) {
+	t.Parallel()
 	for want, change := range map[string][]string{
 		"rank 1 is repeated": {"RANK", "1"},
 		"rank 7 is out of range: WORLD_SIZE is 3 on rank 0":       {"RANK", "7", "WORLD_SIZE", ""},

@@ -172,12 +172,15 @@ func (p *peer) deliver(h header, body []byte) error {
 	case h.kind == kindGoodbye:
 		p.saidBye, p.muted = true, true
 		p.t.noteClosed(p)
-	case about >= p.t.Size() || about == p.t.Rank():
+	case about >= p.t.Size():
 		return h.unexpected()
-	case h.kind == kindClosed:
+	case h.kind == kindClosed && about != p.t.Rank():
 		p.t.peers[about].hearClosed()
-	default:
+	case h.kind == kindLost:
 		p.t.noteLost(p.t.peers[about], errors.New(string(body)), false)
+		if about == p.t.Rank() {
+			return fmt.Errorf("rank %d has given up on rank %d: %s", p.rank, about, body)
+		}
 	}
 	return nil
 }
