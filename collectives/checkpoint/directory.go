@@ -74,13 +74,16 @@ func (d directory) create() error {
 	return parent.sync()
 }
 
+// fsync is a variable so that tests can watch it, and make it fail.
+var fsync = (*os.File).Sync
+
 // sync makes the names in d durable.
 func (d directory) sync() error {
 	f, err := os.Open(string(d))
 	if err != nil {
 		return err
 	}
-	if err = f.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+	if err = fsync(f); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil // some network file systems have no such call
 	}
 	return errors.Join(err, f.Close())

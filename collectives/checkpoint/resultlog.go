@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"log/slog"
@@ -43,14 +42,14 @@ func (l *resultLog) next(call string, result []byte) (recorded string, err error
 	defer func() { err = errors.Join(err, f.Close()) }()
 
 	recorded, stored, err := l.verifyNext(f, size)
-	switch {
+	switch err = readFailure(l.path, err); {
 	case errors.Is(err, errNoRecord):
 		return "", nil
 	case errors.Is(err, ErrDamaged):
-		slog.Warn("checkpoint: the rest of the recorded results will be computed again", "file", l.path, "error", err)
+		slog.Warn("checkpoint: the rest of the recorded results will be computed again", "error", err)
 		return "", nil
 	case err != nil:
-		return "", fmt.Errorf("file %s: %w", l.path, err)
+		return "", err
 	case recorded != call:
 		return recorded, nil
 	}
@@ -133,7 +132,7 @@ func (l *resultLog) append(call string, result []byte) (err error) {
 		end += int64(len(part))
 	}
 	l.reach(stepRecordWritten)
-	if err := l.appending.Sync(); err != nil {
+	if err := fsync(l.appending); err != nil {
 		return err
 	}
 	l.end = end

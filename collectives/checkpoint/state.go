@@ -44,7 +44,7 @@ func (s *Store) writeState(ctx context.Context, path string, l label, value any)
 	}, l, value)
 	if err == nil {
 		s.reach(stepWritten)
-		err = f.Sync()
+		err = fsync(f)
 	}
 	// A network file system may report a full disk as late as this.
 	return sum, errors.Join(err, f.Close())
