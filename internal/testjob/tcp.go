@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -70,4 +72,17 @@ func freeLoopbackAddress() (host, port string, err error) {
 	}
 	host, port, err = net.SplitHostPort(listener.Addr().String())
 	return host, port, errors.Join(err, listener.Close())
+}
+
+// Any starts ranks under MPI, or over TCP in a build without it.
+func Any(ranks int) Launcher {
+	if HasMPI() {
+		return MPI{Ranks: ranks}
+	}
+	return TCP{Ranks: ranks}
+}
+
+// HasMPI reports whether this binary, and so what [Build] builds, may link MPI.
+func HasMPI() bool {
+	return buildSetting("CGO_ENABLED") == "1" && !slices.Contains(strings.Split(buildSetting("-tags"), ","), "nompi")
 }
