@@ -41,11 +41,17 @@ func (p *Problem) check() error {
 		return err
 	}
 	named := make(map[string]int, len(p.Tables))
-	shards, bytes := 0, 0.0
+	shards, shapes, bytes := 0, 0, 0.0
 	for i := range p.Tables {
 		t := &p.Tables[i]
 		if shards += max(len(t.Shards), 1); shards > MaxShards {
 			return errTooManyShards
+		}
+		if t.hasShape() {
+			shapes++
+		}
+		if shapes > MaxShapes {
+			return fmt.Errorf("more tables are given by their shape than the limit of %d", MaxShapes)
 		}
 		err := p.checkTable(t)
 		if first, repeated := named[t.Name]; repeated {

@@ -6,6 +6,7 @@ import "github.com/tutti-hpc/tutti/world"
 const (
 	MaxDevices  = 1 << 16
 	MaxShards   = 1 << 20
+	MaxShapes   = 100_000  // tables given by their shape
 	MaxFileSize = 64 * MiB // of a problem
 )
 

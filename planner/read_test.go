@@ -3,6 +3,7 @@ package planner
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -69,7 +70,8 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{`"cost": 1.25, `, ``, `line 20: tables[3]("loose").shards[0]: key "cost" is missing`},
 		{`1.25`, `null`, `key "cost" is missing`},
 		{`1.25`, `-1.25`, `line 20: tables[3]("loose").shards[0].cost: -1.25 is negative`},
-		{`1.25`, `NaN`, `line 20: tables[3]("loose").shards[0].cost: invalid character 'N'`},
+		{`1.25`, `NaN`, `line 20: tables[3]("loose").shards[0].cost: NaN and Infinity are not finite numbers`},
+		{`1.25`, `-Infinity`, `cost: NaN and Infinity are not`},
 		{`1.25`, `"Infinity"`, `cost: "Infinity" is not a finite number`},
 		{`1.25`, `1e999`, `cost: "1e999" is not a finite number`},
 		{`1.25`, `true`, `cost: expected a number, found "true"`},
@@ -99,9 +101,9 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{`[1, 0]`, `[1, 9]`, `pin_devices[1]: there is no device 9; the last is 3`},
 		{`"version": 1`, `"version": 2, "new": 1`, `this release reads format 1, not 2`},
 		{"é", "\xe9", `line 22: the text is not UTF-8`},
-		{"[1, 0]}", "[1, 0]},", `line 26: tables[8]: invalid character ']'`},
+		{"[1, 0]}", "[1, 0]},", `line 26: tables: invalid character ']'`},
 		{"]\n}\n", "]\n}\n{}", `more text follows`},
-		{"]\n}\n", "", `the file ends too soon`},
+		{"]\n}\n", "", `unexpected end of JSON input`},
 		{clean, " \n", `the file is empty`},
 		{clean, "[]", `expected keys with values, found a list`},
 	} {
@@ -145,4 +147,19 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 func TestAnEndlessFileIsRefused(t *testing.T) {
 	_, err := ReadProblem(io.MultiReader(strings.NewReader(`{"name": "`), endless{}))
 	assert.ErrorContains(t, err, "larger than the limit of 64.0 MiB")
+}
+
+// What the strict reader accepts, encoding/json must read the same way.
+func FuzzReadPlan(f *testing.F) {
+	f.Add(`{"max_cost": 1.5e0, "devices": {"a\"\\\u00e9\ud83d\ude00": [0,1 ,2], "": []}, "loads": null}`)
+	f.Add(`{"devices": {"a": [1`)
+	f.Add(`{"devices": {"a\`)
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := ReadPlan(strings.NewReader(text))
+		var want Plan
+		if err != nil || json.Unmarshal([]byte(text), &want) != nil {
+			return
+		}
+		assert.Equal(t, fmt.Sprint(want), fmt.Sprint(got))
+	})
 }

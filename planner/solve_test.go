@@ -144,6 +144,7 @@ func TestMistakesThatFilesCannotMake(t *testing.T) {
 		`topology.hosts: 0`:                    {},
 		`more shards than the limit`:           problem(1, 1, 1, 1, repeated(OnDevices, MaxShards+1, Load{})),
 		`have more shards than the limit`:      problem(MaxDevices, 1, TiB, 0, slices.Repeat([]Table{shape(9, 4, DataParallel)}, 17)...),
+		`by their shape than the limit`:        problem(1, 1, 1, 1, slices.Repeat([]Table{shape(9, 4)}, MaxShapes+1)...),
 		`more memory than the limit`:           problem(1, 1, 1, 1, repeated(OnDevices, 4, Load{HBM: maxBytes})),
 	} {
 		_, err := Solve(t.Context(), p)

@@ -95,7 +95,7 @@ func (f *planFlags) plan(cmd *cobra.Command, problem planner.Problem) (planner.P
 			return planner.Validate(problem, plan)
 		})
 	}
-	progress := planview.NewProgress(cmd.ErrOrStderr(), time.Second)
+	progress := planview.NewProgress(cmd.ErrOrStderr(), 2*time.Second)
 	defer progress.Clear()
 	return planner.Solve(cmd.Context(), problem,
 		planner.WithStrategy(planner.Strategy(f.strategy)), planner.WithEffort(f.effort), planner.WithProgress(progress.Report))

@@ -28,7 +28,7 @@ type mover struct {
 	random *Random
 	// Scratch space, to keep allocation out of the search.
 	give, get []bundle
-	trial     [2][]Load
+	trial     []Load
 	landing   [2][]int
 }
 
@@ -187,9 +187,8 @@ func (m *mover) weighGroupMove(g, to, other int) float64 {
 	hosts, leaving := [2]int{m.host[g], to}, [2]int{g, other}
 	var before, after float64
 	for side, h := range hosts {
-		excess := append(m.trial[side][:0], m.onHost(m.excess, h)...)
-		weight := m.onHost(m.weight, h)
-		m.trial[side] = excess
+		m.trial = append(m.trial[:0], m.onHost(m.excess, h)...)
+		excess, weight := m.trial, m.onHost(m.weight, h)
 		before += hostPenalty(excess, weight)
 		if out := leaving[side]; out != None {
 			takeFrom(excess, m.groups[out].row)

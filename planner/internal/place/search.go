@@ -15,14 +15,19 @@ func Search(m *Model, start *Assignment, steps int64, meter *Meter) Result {
 	if short := m.Disprove(); short != nil {
 		return Result{Shortage: short}
 	}
+	before := meter.Steps()
 	if start == nil {
 		start = Greedy(m, meter).Assignment
 	}
 	s := newSearch(m, start, steps, meter)
-	s.run(steps / 256)
-	exhausted := !s.reachedBound() && s.exhaust(steps/16)
+	// In a huge, tight model the first placements take much of the time allowed.
+	if spent := meter.Steps() - before; spent > steps/4 {
+		s.budget = max(steps-spent, steps/4)
+	}
+	s.run(s.budget / 256)
+	exhausted := !s.reachedBound() && s.exhaust(s.budget/16)
 	if !exhausted {
-		s.run(steps)
+		s.run(s.budget)
 	}
 	if s.best == nil {
 		short := m.overflowShortage(s.closest)
@@ -95,7 +100,10 @@ func (s *search) reachedBound() bool {
 
 // goodEnough reports whether more steps would gain too little to be worth the wait.
 func (s *search) goodEnough() bool {
-	return s.reachedBound() || s.bestCost <= s.bound*nearBound && s.meter.Steps()-s.began >= s.budget/8
+	steps := s.meter.Steps() - s.began
+	return s.reachedBound() ||
+		s.bestCost <= s.bound*nearBound && steps >= s.budget/8 ||
+		s.bestCost <= s.bound*(1+1e-6) && steps >= 10e6
 }
 
 // run works until the search has taken the given number of steps in all.

@@ -12,10 +12,8 @@ package strictjson
 import (
 	"bytes"
 	"encoding"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"reflect"
 	"slices"
@@ -30,28 +28,22 @@ func Decode[T any](dst *T, data []byte, maxItems int) error {
 	if !utf8.Valid(data) {
 		return fmt.Errorf("line %d: the text is not UTF-8; save the file as UTF-8", firstInvalidLine(data))
 	}
-	d := &decoder{tokens: json.NewDecoder(bytes.NewReader(data)), fields: map[reflect.Type][]field{}, maxItems: maxItems}
-	d.tokens.UseNumber()
+	d := &decoder{tokens: newTokens(data), fields: map[reflect.Type][]field{}, maxItems: maxItems}
 	present, err := d.value(reflect.ValueOf(dst).Elem())
 	if err == nil && !present || len(bytes.TrimSpace(data)) == 0 {
 		return errors.New("the file is empty")
 	}
+	if err == nil && d.broken != nil {
+		d.at, err = len(d.text), errors.New("more text follows the closing brace")
+	}
 	if err == nil {
-		if _, end := d.tokens.Token(); errors.Is(end, io.EOF) {
-			return nil
-		}
-		err = errors.New("more text follows the closing brace")
+		return nil
 	}
-	offset := d.tokens.InputOffset()
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{}))); ok && d.broken {
-		offset = syntax.Offset // a Decoder's own offsets skip what Token has read
-	}
-	line := 1 + bytes.Count(data[:max(offset-1, 0)], []byte("\n"))
 	if len(d.path) == 0 {
-		return fmt.Errorf("line %d: %w", line, err)
+		return fmt.Errorf("line %d: %w", d.line(), err)
 	}
 	slices.Reverse(d.path)
-	return fmt.Errorf("line %d: %s: %w", line, strings.TrimPrefix(strings.Join(d.path, ""), "."), err)
+	return fmt.Errorf("line %d: %s: %w", d.line(), strings.TrimPrefix(strings.Join(d.path, ""), "."), err)
 }
 
 func firstInvalidLine(data []byte) (n int) {
@@ -64,11 +56,10 @@ func firstInvalidLine(data []byte) (n int) {
 }
 
 type decoder struct {
-	tokens          *json.Decoder
+	tokens
 	fields          map[reflect.Type][]field
 	items, maxItems int
 	path            []string // to the error, innermost first
-	broken          bool     // the error is one of syntax
 }
 
 type field struct {
@@ -76,19 +67,10 @@ type field struct {
 	index     []int
 }
 
-func (d *decoder) next() (json.Token, error) {
-	token, err := d.tokens.Token()
-	d.broken = err != nil
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the file ends too soon")
-	}
-	return token, err
-}
-
 // value reads the next value into v, and reports false for null.
 func (d *decoder) value(v reflect.Value) (present bool, err error) {
 	token, err := d.next()
-	if err != nil || token == nil {
+	if err != nil || token.kind == 'n' {
 		return false, err
 	}
 	if v.Kind() == reflect.Pointer {
@@ -97,7 +79,7 @@ func (d *decoder) value(v reflect.Value) (present bool, err error) {
 	}
 	switch v.Kind() {
 	case reflect.Struct, reflect.Map:
-		if token != json.Delim('{') {
+		if token.kind != '{' {
 			return true, mismatch("keys with values", token)
 		}
 		if v.Kind() == reflect.Map {
@@ -105,16 +87,13 @@ func (d *decoder) value(v reflect.Value) (present bool, err error) {
 		}
 		return true, d.object(v)
 	case reflect.Slice, reflect.Array:
-		if token != json.Delim('[') {
+		if token.kind != '[' {
 			return true, mismatch("a list", token)
 		}
 		return true, d.list(v)
 	}
-	switch text := token.(type) {
-	case string:
-		return true, scalar(v, text)
-	case json.Number:
-		return true, scalar(v, string(text))
+	if !strings.ContainsRune("{[tf", rune(token.kind)) {
+		return true, scalar(v, token.text)
 	}
 	if v.Kind() == reflect.String {
 		return true, mismatch("text", token)
@@ -122,14 +101,14 @@ func (d *decoder) value(v reflect.Value) (present bool, err error) {
 	return true, mismatch("a number", token)
 }
 
-func mismatch(want string, got json.Token) error {
-	switch got {
-	case json.Delim('{'):
+func mismatch(want string, got token) error {
+	switch got.kind {
+	case '{':
 		return fmt.Errorf("expected %s, found keys with values", want)
-	case json.Delim('['):
+	case '[':
 		return fmt.Errorf("expected %s, found a list", want)
 	}
-	return fmt.Errorf("expected %s, found %.40q", want, fmt.Sprint(got))
+	return fmt.Errorf("expected %s, found %.40q", want, got.text)
 }
 
 func scalar(v reflect.Value, text string) error {
@@ -176,7 +155,7 @@ func (d *decoder) fieldsOf(t reflect.Type) []field {
 func (d *decoder) object(v reflect.Value) error {
 	fields := d.fieldsOf(v.Type())
 	var seen, given uint64
-	for d.tokens.More() {
+	for d.more() {
 		key, err := d.key()
 		if err != nil {
 			return err
@@ -215,8 +194,7 @@ func (d *decoder) object(v reflect.Value) error {
 
 func (d *decoder) key() (string, error) {
 	token, err := d.next()
-	key, _ := token.(string) // a Decoder allows nothing else here
-	return key, err
+	return token.text, err
 }
 
 func unknownKey(key string, fields []field) error {
@@ -241,7 +219,7 @@ func (d *decoder) item(v reflect.Value) error {
 
 func (d *decoder) list(v reflect.Value) error {
 	n := 0
-	for ; d.tokens.More(); n++ {
+	for ; d.more(); n++ {
 		if v.Kind() == reflect.Slice {
 			v.Grow(1)
 			v.SetLen(n + 1)
@@ -271,7 +249,7 @@ func nameOf(v reflect.Value) string {
 
 func (d *decoder) entries(v reflect.Value) error {
 	v.Set(reflect.MakeMap(v.Type()))
-	for d.tokens.More() {
+	for d.more() {
 		key, err := d.key()
 		if err != nil {
 			return err

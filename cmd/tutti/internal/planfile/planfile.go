@@ -48,6 +48,8 @@ func fromYAML(data []byte) ([]byte, error) {
 		switch err := documents.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return w.Bytes(), nil
+		case err != nil && bytes.Contains(data, []byte("\n\t")):
+			return nil, fmt.Errorf("%w (YAML is indented with spaces, not tabs)", err)
 		case err != nil:
 			return nil, err
 		case isNull(document.Content[0]):

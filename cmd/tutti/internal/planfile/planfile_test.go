@@ -52,7 +52,7 @@ func TestYAMLMistakesNameTheirLine(t *testing.T) {
 		{"cost: 1.5", "cost: .nan", `line 21: tables[2]("007").shards[0].cost: ".nan" is not a finite number`},
 		{"hbm: 16GiB", "hbm: -1", `line 6: topology.hbm: -1 is negative`},
 		{"ddr: 64 GB", "hbm: 64 GB", `line 7: topology: key "hbm" is repeated`},
-		{"  hosts: 2", "\thosts: 2", `line 4`},
+		{"  hosts: 2", "\thosts: 2", `line 4: found character that cannot start any token (YAML is indented with spaces, not tabs)`},
 		{"name: small", "[a]: small", `line 2: a key must be plain text`},
 		{"<<: *half", "<<: 3", `line 18: << can merge only`},
 		{"batch_size", "---\nbatch_size", `line 8: a second document`},

@@ -23,7 +23,7 @@ type Progress struct {
 func NewProgress(w io.Writer, silence time.Duration) *Progress {
 	p := &Progress{w: w, from: time.Now().Add(silence)}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		p.bar = progressbar.NewOptions(100, progressbar.OptionSetWriter(w),
+		p.bar = progressbar.NewOptions(100, progressbar.OptionSetWriter(w), progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
 			progressbar.OptionSetDescription("searching"), progressbar.OptionThrottle(100*time.Millisecond))
 	}
 	return p
