@@ -30,6 +30,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newPlanCommand(), newRunCommand())
+	root.AddCommand(newInfoCommand(), newRunCommand(), newBenchCommand(), newPlanCommand())
 	return root
 }

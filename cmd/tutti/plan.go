@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/cmd/tutti/internal/planfile"
 	"github.com/tutti-hpc/tutti/cmd/tutti/internal/planview"
+	"github.com/tutti-hpc/tutti/cmd/tutti/internal/progress"
 	"github.com/tutti-hpc/tutti/planner"
 )
 
@@ -95,10 +96,10 @@ func (f *planFlags) plan(cmd *cobra.Command, problem planner.Problem) (planner.P
 			return planner.Validate(problem, plan)
 		})
 	}
-	progress := planview.NewProgress(cmd.ErrOrStderr(), 2*time.Second)
-	defer progress.Clear()
+	bar := progress.New(cmd.ErrOrStderr(), "searching", 2*time.Second)
+	defer bar.Clear()
 	return planner.Solve(cmd.Context(), problem,
-		planner.WithStrategy(planner.Strategy(f.strategy)), planner.WithEffort(f.effort), planner.WithProgress(progress.Report))
+		planner.WithStrategy(planner.Strategy(f.strategy)), planner.WithEffort(f.effort), planner.WithProgress(bar.Report))
 }
 
 func (f *planFlags) refuseToOverwrite(inputs ...string) error {

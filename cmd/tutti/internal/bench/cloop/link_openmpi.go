@@ -1,0 +1,6 @@
+//go:build cgo && !nompi && !mpicc && !mpich
+
+package cloop
+
+// #cgo pkg-config: ompi-c
+import "C"

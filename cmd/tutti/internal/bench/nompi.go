@@ -1,0 +1,5 @@
+//go:build !cgo || nompi
+
+package bench
+
+func (*workload[T]) onMPI() []entry { return nil }

@@ -1,0 +1,134 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"unsafe"
+
+	"github.com/tutti-hpc/tutti/collectives"
+)
+
+type element interface {
+	float64 | float32 | int64 | int32
+}
+
+// enter returns a case's contenders, by element type, once each has given the
+// right result.
+var enter = map[string]func(context.Context, *collectives.Group, Case, int) ([]Contender, error){
+	"float64": contenders[float64], "float32": contenders[float32], "int64": contenders[int64], "int32": contenders[int32],
+}
+
+// A workload is a case with its buffers.
+type workload[T element] struct {
+	Case
+	rank, size int
+	count      int // in one block
+	dst, src   []T
+}
+
+// An entry is a way to run a workload.
+type entry struct {
+	name    string
+	inPlace bool // its input is in dst
+	loop    Loop
+}
+
+func contenders[T element](ctx context.Context, g *collectives.Group, c Case, bytes int) (all []Contender, err error) {
+	w := workload[T]{Case: c, rank: int(g.Rank()), size: int(g.Size()), count: bytes / int(unsafe.Sizeof(T(0)))}
+	dstBlocks, srcBlocks := 1, 1
+	if c.Call == "allgather" || c.Call == "alltoall" {
+		dstBlocks = w.size
+	}
+	if c.Call == "reducescatter" || c.Call == "alltoall" {
+		srcBlocks = w.size
+	}
+	w.dst, w.src = make([]T, dstBlocks*w.count), make([]T, srcBlocks*w.count)
+
+	var entries []entry
+	if !c.Binding {
+		entries = append(entries, w.checked(ctx, g))
+	}
+	if g.Transport() == "mpi" {
+		entries = append(entries, w.onMPI()...)
+	}
+	for _, e := range entries {
+		if err := g.Agree(ctx, "on the result of "+e.name, w.verify(e)); err != nil {
+			return nil, err
+		}
+		all = append(all, Contender{Name: e.name, Time: timer(ctx, g, e.loop)})
+	}
+	// Zeros stay zeros, however often they are summed in place.
+	clear(w.dst)
+	clear(w.src)
+	return all, nil
+}
+
+func (w *workload[T]) checked(ctx context.Context, g *collectives.Group) entry {
+	op := map[string]collectives.Op{"sum": collectives.Sum, "min": collectives.Min, "max": collectives.Max}[w.Op]
+	dst, src := w.dst, w.src
+	call := map[string]func() error{
+		"allreduce":     func() error { return collectives.AllReduce(ctx, g, dst, op) },
+		"reduce":        func() error { return collectives.Reduce(ctx, g, dst, op, 0) },
+		"reducescatter": func() error { return collectives.ReduceScatter(ctx, g, dst, src, op) },
+		"broadcast":     func() error { return collectives.Broadcast(ctx, g, dst, 0) },
+		"allgather":     func() error { return collectives.AllGather(ctx, g, dst, src) },
+		"alltoall":      func() error { return collectives.AllToAll(ctx, g, dst, src) },
+		"barrier":       func() error { return g.Barrier(ctx) },
+	}[w.Call]
+	return entry{name: "tutti", inPlace: w.hasOneBuffer() || w.mayBeInPlace(), loop: Repeat(call)}
+}
+
+func (w *workload[T]) hasOneBuffer() bool { return w.Call == "broadcast" || w.Call == "pingpong" }
+func (w *workload[T]) mayBeInPlace() bool { return w.Call == "allreduce" || w.Call == "reduce" }
+
+// input is element i of a rank's input: small, so that sums are exact.
+func input[T element](rank, i int) T { return T((i*7 + rank*13) & 63) }
+
+// verify makes one call on known input, and checks a spread of the output.
+func (w *workload[T]) verify(e entry) error {
+	clear(w.dst)
+	in := w.src
+	if e.inPlace {
+		in = w.dst
+	}
+	for i := range in {
+		in[i] = input[T](w.rank, i)
+	}
+	if err := e.loop(1); err != nil {
+		return err
+	}
+	if w.Call == "reduce" && w.rank > 0 || w.Call == "pingpong" && w.rank > 1 {
+		return nil
+	}
+	for i := len(w.dst) - 1; i >= 0; i -= 1 + len(w.dst)/100_003 {
+		if want := w.output(i); w.dst[i] != want {
+			return fmt.Errorf("element %d is %v, not %v", i, w.dst[i], want)
+		}
+	}
+	return nil
+}
+
+func (w *workload[T]) output(i int) T {
+	switch w.Call {
+	case "broadcast", "pingpong":
+		return input[T](0, i)
+	case "allgather":
+		return input[T](i/w.count, i%w.count)
+	case "alltoall":
+		return input[T](i/w.count, w.rank*w.count+i%w.count)
+	case "reducescatter":
+		i += w.rank * w.count
+	}
+	result := input[T](0, i)
+	for rank := 1; rank < w.size; rank++ {
+		switch v := input[T](rank, i); w.Op {
+		case "sum":
+			result += v
+		case "min":
+			result = min(result, v)
+		case "max":
+			result = max(result, v)
+		}
+	}
+	return result
+}

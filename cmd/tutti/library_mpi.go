@@ -1,0 +1,7 @@
+//go:build cgo && !nompi
+
+package main
+
+import "github.com/tutti-hpc/tutti/mpi"
+
+func mpiLibrary() string { return mpi.LibraryVersion() }

@@ -1,0 +1,5 @@
+//go:build !cgo || nompi
+
+package main
+
+func mpiLibrary() string { return "none" }
