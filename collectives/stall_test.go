@@ -77,10 +77,10 @@ func checkArrivalAtTheDeadline(t *testing.T, g *collectives.Group) {
 }
 
 // onEachPath runs body with shared memory, without, and across hosts.
-func onEachPath(t *testing.T, body harness.Body, opts ...collectives.Option) {
-	t.Run("shared", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 0}, body, opts...) })
-	t.Run("transport", func(t *testing.T) { harness.Goroutines(t, []int{0, 1, 2}, body, opts...) })
-	t.Run("leaders", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 1}, body, opts...) })
+func onEachPath(t *testing.T, body harness.Body) {
+	t.Run("shared", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 0}, body) })
+	t.Run("transport", func(t *testing.T) { harness.Goroutines(t, []int{0, 1, 2}, body) })
+	t.Run("leaders", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 1}, body) })
 }
 
 func TestEndedContextStopsALoopThatNeverWaits(t *testing.T) {

@@ -115,7 +115,10 @@ func Cut(b []byte, offset, n int) []byte {
 func Segments(b []byte, size, unit int) iter.Seq2[int, []byte] {
 	step := max(size/unit, 1) * unit
 	return func(yield func(int, []byte) bool) {
-		for offset := 0; offset < len(b) && yield(offset, Cut(b, offset, step)); offset += step {
+		for offset := 0; offset < len(b); offset += step {
+			if !yield(offset, Cut(b, offset, step)) {
+				return
+			}
 		}
 	}
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/tutti-hpc/tutti/world"
 )
 
-// Anyone, as the source of a receive, takes the oldest message of any sender.
+// Anyone is the source of a receive that takes the oldest message of any sender.
 const Anyone = world.NoRank
 
-// AnySize, in the label of a receive, has the box allocate the buffer.
+// AnySize in the label of a receive has the box allocate the buffer.
 const AnySize = -1
 
 // A Label says what a message holds. A receive takes only an equal one.

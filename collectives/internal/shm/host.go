@@ -21,14 +21,15 @@ const (
 	// fetched in pairs.
 	apart = 2 * line
 
+	slots = 4
+
 	spins    = 2000 // about a microsecond
 	patience = 300 * time.Microsecond
 )
 
 // A slot is where a rank posts its call. A tiny payload shares the cache line;
-// a longer one starts on the next. Each rank has two slots and uses them in
-// turn: it posts call n+2 only after all have posted n+1, so nobody still
-// reads call n.
+// a longer one starts on the next. A rank uses its slots in turn. It posts call
+// n only after all have posted n-1, so nobody still reads call n-2 by then.
 type slot struct {
 	calls     atomic.Uint32
 	signature call.Signature
@@ -49,7 +50,7 @@ func SlotPayload(ranks int) int { return min(4<<10, max(32<<10/ranks&^(apart-1),
 
 // ControlSize is the size of the region that NewHost needs.
 func ControlSize(ranks, slotPayload int) int {
-	return ranks * (2*(apart+slotPayload) + int(unsafe.Sizeof(counters{})))
+	return ranks * (slots*(apart+slotPayload) + int(unsafe.Sizeof(counters{})))
 }
 
 // A Host is one rank's view of a group's memory on its host. Ranks are numbered
@@ -63,7 +64,7 @@ type Host struct {
 	source   Source
 	control  *Region
 	counters []counters
-	slots    [2][]byte
+	slots    [slots][]byte
 	stride   int
 	calls    uint32
 
@@ -77,8 +78,10 @@ type Host struct {
 func NewHost(source Source, control *Region, members []world.Rank, me, slotPayload int, m wait.Monitor, progress func()) *Host {
 	h := &Host{me: me, members: members, monitor: m, progress: progress, source: source, control: control, stride: apart + slotPayload}
 	side := len(members) * h.stride
-	h.slots = [2][]byte{control.Bytes[:side], control.Bytes[side : 2*side]}
-	h.counters = unsafe.Slice((*counters)(unsafe.Pointer(&control.Bytes[2*side])), len(members))
+	for i := range h.slots {
+		h.slots[i] = control.Bytes[i*side:][:side]
+	}
+	h.counters = unsafe.Slice((*counters)(unsafe.Pointer(&control.Bytes[slots*side])), len(members))
 	return h
 }
 
@@ -94,7 +97,7 @@ func (h *Host) Close() {
 func (h *Host) Begin() { h.calls++ }
 
 func (h *Host) slot(rank int) *slot {
-	return (*slot)(unsafe.Pointer(&h.slots[h.calls%2][rank*h.stride]))
+	return (*slot)(unsafe.Pointer(&h.slots[h.calls%slots][rank*h.stride]))
 }
 
 // Payloads returns the slots' payloads of size bytes: that of rank i starts at
@@ -104,7 +107,7 @@ func (h *Host) Payloads(size int) (first []byte, stride int) {
 	if size <= len(slot{}.tiny) {
 		offset = int(unsafe.Offsetof(slot{}.tiny))
 	}
-	return h.slots[h.calls%2][offset:], h.stride
+	return h.slots[h.calls%slots][offset:], h.stride
 }
 
 // Post shows this rank's call, with a payload of up to size bytes.
@@ -116,6 +119,12 @@ func (h *Host) Post(s *call.Signature, payload []byte, size int) {
 	mine := h.slot(h.me)
 	mine.signature = *s
 	h.publish(&mine.calls, h.calls)
+
+	// Take back the free slot's cache lines while waiting, or a later Post would
+	// wait for them. Calls tend to repeat, so this one's size is the guess.
+	if len(payload) > len(mine.tiny) {
+		claim(h.slots[(h.calls+2)%slots][h.me*h.stride+line:][:len(payload)])
+	}
 }
 
 // Matches waits for ranks from up to end, except this one, to post. It reports

@@ -27,16 +27,20 @@ func (h *Host) Broadcast(dst, src []byte, size, root int) error {
 // Gather copies each rank's src, of up to size bytes, to its block of dst, on
 // the ranks that have a dst. The block of rank i is blocks[i].
 func (h *Host) Gather(dst *call.Blocks, blocks []int, src []byte, size int) error {
-	for offset := 0; offset < size; offset += StageSize {
-		step, mine := h.steps, call.Cut(src, offset, StageSize)
-		h.copy(h.stage(h.me, step), mine)
-		h.copy(call.Cut(dst.At(blocks[h.me]), offset, StageSize), mine)
+	n, stage := StageSize/2, h.stage
+	if len(h.members) == 2 {
+		n, stage = maxShare, func(rank int, step uint32) []byte { return swapping(h, rank, 1-rank, step, maxShare) }
+	}
+	for offset := 0; offset < size; offset += n {
+		step, mine := h.steps, call.Cut(src, offset, n)
+		h.copy(stage(h.me, step), mine)
+		h.copy(call.Cut(dst.At(blocks[h.me]), offset, n), mine)
 		if err := h.meet(); err != nil {
 			return err
 		}
 		for rank, block := range blocks {
 			if rank != h.me {
-				h.copy(call.Cut(dst.At(block), offset, StageSize), h.stage(rank, step))
+				h.copy(call.Cut(dst.At(block), offset, n), stage(rank, step))
 			}
 		}
 	}
@@ -49,26 +53,25 @@ func (h *Host) AllToAll(dst, src *call.Blocks, size int) error {
 	share := h.share(1)
 	for offset := 0; offset < size; offset += share {
 		step := h.steps
-		h.deal(src, offset, share)
+		h.deal(swapping, src, offset, share)
 		h.copy(call.Cut(dst.At(h.me), offset, share), call.Cut(src.At(h.me), offset, share))
 		if err := h.meet(); err != nil {
 			return err
 		}
 		for rank := range h.members {
 			if rank != h.me {
-				h.copy(call.Cut(dst.At(rank), offset, share), h.stage(rank, step)[h.me*share:])
+				h.copy(call.Cut(dst.At(rank), offset, share), swapping(h, rank, h.me, step, share))
 			}
 		}
 	}
 	return nil
 }
 
-// deal fills this rank's stage with a share of each other rank's block.
-func (h *Host) deal(src *call.Blocks, offset, share int) {
-	stage := h.stage(h.me, h.steps)
+// deal leaves each other rank a share of its block.
+func (h *Host) deal(in lane, src *call.Blocks, offset, share int) {
 	for rank := range h.members {
 		if rank != h.me {
-			h.copy(stage[rank*share:], call.Cut(src.At(rank), offset, share))
+			h.copy(in(h, h.me, rank, h.steps, share), call.Cut(src.At(rank), offset, share))
 		}
 	}
 }

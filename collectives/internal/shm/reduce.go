@@ -19,11 +19,11 @@ func (h *Host) shares(src []byte, unit int) call.Blocks {
 
 // fold combines this rank's share of all ranks' stages into dst. Its own
 // operand is mine, and its own stage is free to hold partial results.
-func (h *Host) fold(dst, mine []byte, step uint32, share int, k kernel.Func) {
+func (h *Host) fold(in lane, dst, mine []byte, step uint32, share int, k kernel.Func) {
 	if len(mine) == 0 {
 		return
 	}
-	staged := func(rank int) []byte { return h.stage(rank, step)[h.me*share:][:len(mine)] }
+	staged := func(rank int) []byte { return in(h, rank, h.me, step, share)[:len(mine)] }
 	operand := func(rank int) []byte {
 		if rank == h.me {
 			return mine
@@ -48,17 +48,17 @@ func (h *Host) Reduce(dst, src []byte, unit int, k kernel.Func) error {
 	// A result replaces an operand in the next rank's stage. Its cache lines
 	// have just come here, and that rank is the next to write them.
 	result := func(rank int, step uint32) []byte {
-		return h.stage((rank+1)%len(h.members), step)[rank*share:]
+		return own(h, (rank+1)%len(h.members), rank, step, share)
 	}
 	// Results are collected a step after they were made, with one last step
 	// for that alone.
 	for offset := 0; offset < in.Each+share; offset += share {
 		step := h.steps
-		h.deal(&in, offset, share)
+		h.deal(own, &in, offset, share)
 		if err := h.meet(); err != nil {
 			return err
 		}
-		h.fold(result(h.me, step), call.Cut(in.At(h.me), offset, share), step, share, k)
+		h.fold(own, result(h.me, step), call.Cut(in.At(h.me), offset, share), step, share, k)
 		h.copy(call.Cut(out.At(h.me), offset, share), result(h.me, step))
 		for rank := range h.members {
 			if rank != h.me && offset > 0 {
@@ -75,11 +75,11 @@ func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k ker
 	share := h.share(unit)
 	for offset := 0; offset < size; offset += share {
 		step := h.steps
-		h.deal(src, offset, share)
+		h.deal(swapping, src, offset, share)
 		if err := h.meet(); err != nil {
 			return err
 		}
-		h.fold(call.Cut(dst, offset, share), call.Cut(src.At(h.me), offset, share), step, share, k)
+		h.fold(swapping, call.Cut(dst, offset, share), call.Cut(src.At(h.me), offset, share), step, share, k)
 	}
 	return nil
 }

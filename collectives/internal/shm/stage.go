@@ -8,6 +8,9 @@ import "github.com/tutti-hpc/tutti/collectives/internal/kernel"
 const (
 	StageSize = 128 << 10
 	stages    = 4
+
+	// maxShare keeps the stages of a few ranks within the L2 cache.
+	maxShare = 32 << 10
 )
 
 // StagesPerRank is each rank's part of the region that UseStages needs.
@@ -22,6 +25,23 @@ func (h *Host) Moved() int64 { return h.moved }
 // stage returns a rank's stage for a step.
 func (h *Host) stage(rank int, step uint32) []byte {
 	return h.stages.Bytes[rank*StagesPerRank+int(step%stages)*StageSize:][:StageSize]
+}
+
+// A lane returns where one rank leaves a share for another in a step.
+type lane func(h *Host, from, to int, step uint32, share int) []byte
+
+// own is the sender's own stage.
+func own(h *Host, from, to int, step uint32, share int) []byte {
+	return h.stage(from, step)[to*share:][:share]
+}
+
+// swapping has two ranks trade places each time the stages come round, so that
+// each writes the cache lines that it read last, and already has.
+func swapping(h *Host, from, to int, step uint32, share int) []byte {
+	if step/stages%2 == 1 {
+		from, to = to, from
+	}
+	return own(h, from, to, step, share)
 }
 
 // meet ends the current step, and waits until all ranks have ended it.
@@ -46,7 +66,7 @@ func (h *Host) combine(k kernel.Func, dst, a, b []byte) {
 // share is the size of each rank's part of a stage, in whole elements, and in
 // whole cache lines where elements allow.
 func (h *Host) share(unit int) int {
-	share := StageSize / len(h.members)
+	share := min(StageSize/len(h.members), max(maxShare, unit))
 	if line%unit == 0 {
 		unit = line
 	}

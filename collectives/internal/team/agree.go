@@ -21,6 +21,7 @@ type ride struct {
 	// transport, folded payloads come as one part.
 	first         []byte
 	stride, parts int
+	own int // the part that is read from payload, or -1
 }
 
 type rideKind uint8
@@ -32,7 +33,12 @@ const (
 	collected                 // each rank's payload is kept apart
 )
 
-func (r *ride) part(i int) []byte { return r.first[i*r.stride:][:r.size] }
+func (r *ride) part(i int) []byte {
+	if i == r.own {
+		return r.payload
+	}
+	return r.first[i*r.stride:][:r.size]
+}
 
 // fold combines the first n parts into dst, from offset on.
 func (r *ride) fold(dst []byte, offset, n int) {
@@ -93,6 +99,11 @@ func (t *Team) agree(s *call.Signature, r *ride) (agreed bool, err error) {
 		t.host.Post(s, r.payload, r.size)
 		r.first, r.stride = t.host.Payloads(r.size)
 		r.parts = len(t.Ranks)
+		// Its own slot is in other ranks' caches by now, and slow to read. But a
+		// fold in place overwrites the payload with its first two operands.
+		if r.kernel == nil || t.Me < 2 {
+			r.own = t.Me
+		}
 		return t.host.Matches(s, 0, len(t.Ranks))
 	case t.leaders.Members != nil:
 		return t.lead(s, r)

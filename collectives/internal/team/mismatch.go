@@ -32,7 +32,7 @@ func (m *Mismatch) Unwrap() error { return m.Own }
 func (t *Team) explain(c *call.Call) error {
 	account := c.String()
 	hashes := make([]uint64, len(t.Ranks))
-	mine := []uint64{call.Hash(account + string(c.Signature.Bytes()))}
+	mine := []uint64{call.Hash(account + string(c.Bytes()))}
 	if err := t.step(allGather(elem.Bytes(hashes), elem.Bytes(mine))); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func (t *Team) Run(ctx context.Context, c *call.Call) error {
 }
 
 func (t *Team) perform(c *call.Call) (agreed bool, err error) {
-	var r ride
+	r := ride{own: -1}
 	signature := c.Signature
 	if c.Invalid != nil {
 		signature = call.Signature{}
