@@ -12,6 +12,16 @@ import (
 // The functions here fill in a call from typed arguments. A bad argument does
 // not stop the call: the rank still takes part, so that the others hear of it.
 
+// typeOf describes T. A group remembers the last type, as loops repeat one.
+func typeOf[T any](g *Group) *call.Type {
+	t := g.lastType.Load()
+	if t == nil || !call.Describes[T](t) {
+		t = call.TypeOf[T]()
+		g.lastType.Store(t)
+	}
+	return t
+}
+
 // describe starts a call on blocks of count elements.
 func describe[T any](c *call.Call, g *Group, name call.Name, pattern call.Pattern, count int, dst, src []T) {
 	t := typeOf[T](g)

@@ -69,7 +69,7 @@ func AllReduceFunc[T any](ctx context.Context, g *Group, buf []T, combine func(a
 			g.team.Box.BreakEverywhere(fmt.Errorf("the function of AllReduceFunc panicked on rank %d", g.Rank()))
 		}
 	}()
-	err := g.run(ctx, &c)
+	err := g.inTurn(ctx, c.Name, func() error { return g.team.Run(ctx, &c) })
 	returned = true
 	return err
 }

@@ -3,10 +3,7 @@ package call
 
 import (
 	"fmt"
-	"hash/fnv"
 	"iter"
-	"reflect"
-	"sync"
 	"unsafe"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
@@ -59,7 +56,7 @@ type Call struct {
 	Signature
 	Dst, Src Blocks
 	Type     *Type
-	Kernel   kernel.Func
+	Kernel   *kernel.Kernel
 	Claim    string // what Detail is the hash of
 	Invalid  error  // why this rank cannot do its part
 }
@@ -122,52 +119,3 @@ func Segments(b []byte, size, unit int) iter.Seq2[int, []byte] {
 		}
 	}
 }
-
-// A Type describes an element type.
-type Type struct {
-	Go      reflect.Type
-	Name    string
-	ID      uint64
-	Kind    reflect.Kind
-	Size    int
-	Refusal error // set if its values cannot travel as raw memory
-}
-
-var types sync.Map // reflect.Type to *Type
-
-// TypeOf describes t. Types of one name and layout have one ID, also in
-// different binaries.
-func TypeOf(t reflect.Type) *Type {
-	if known, ok := types.Load(t); ok {
-		return known.(*Type)
-	}
-	described := &Type{Go: t, Name: t.String(), Kind: t.Kind(), Size: int(t.Size()), Refusal: elem.Check(t)}
-	described.ID = Hash(described.Name + layout(t))
-	types.Store(t, described)
-	return described
-}
-
-func layout(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Array:
-		return fmt.Sprintf("[%d]%s", t.Len(), layout(t.Elem()))
-	case reflect.Struct:
-		s := "{"
-		for i := range t.NumField() {
-			s += fmt.Sprintf("%s@%d %s;", t.Field(i).Name, t.Field(i).Offset, layout(t.Field(i).Type))
-		}
-		return s + "}"
-	default:
-		return fmt.Sprintf(" %v/%d", t.Kind(), t.Size())
-	}
-}
-
-// Hash is the same on every rank.
-func Hash(s string) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write([]byte(s)) // a hash never fails
-	return h.Sum64()
-}
-
-// Byte is the type of the library's own payloads.
-var Byte = TypeOf(reflect.TypeFor[byte]())

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"unsafe"
 
-	"github.com/tutti-hpc/tutti/internal/elem"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -34,67 +34,107 @@ func (op Op) String() string {
 	return opNames[op]
 }
 
-// A Func sets dst[i] to a[i] op b[i]. The three have one length, and dst may
+// A Kernel is one reduction on one element type.
+type Kernel struct {
+	portable function
+	vector   loop // nil if there is none
+}
+
+// A function sets dst[i] to a[i] op b[i].
+type function func(dst, a, b []byte)
+
+// A loop does the same for n bytes, a positive multiple of block, and stores
+// the result in also as well.
+type loop func(dst, also, a, b *byte, n int)
+
+const block = 128
+
+// Combine sets dst[i] to a[i] op b[i]. The three have one length, and dst may
 // be a or b.
-type Func func(dst, a, b []byte)
+func (k *Kernel) Combine(dst, a, b []byte) {
+	if len(dst) < block || k.vector == nil {
+		k.portable(dst, a, b)
+	} else {
+		k.CombineTwice(dst, dst, a, b)
+	}
+}
+
+// CombineTwice is Combine with a copy of the result in also, in one pass. That
+// too may be a or b.
+func (k *Kernel) CombineTwice(dst, also, a, b []byte) {
+	n := len(dst) &^ (block - 1)
+	if n > 0 && k.vector != nil {
+		k.vector(&dst[0], &also[:n][0], &a[:n][0], &b[:n][0], n)
+		dst, also, a, b = dst[n:], also[n:], a[n:], b[n:]
+	}
+	if len(dst) > 0 {
+		k.portable(dst, a, b)
+		copy(also, dst)
+	}
+}
 
 // For returns the kernel for elements of a kind, or nil if op is not defined
 // on them.
-func For(kind reflect.Kind, op Op) Func {
-	if op >= ops || int(kind) >= len(fastest) {
+func For(kind reflect.Kind, op Op) *Kernel {
+	if op >= ops || int(kind) >= len(kernels) || kernels[kind][op].portable == nil {
 		return nil
 	}
-	return fastest[kind][op]
+	return &kernels[kind][op]
 }
 
 // Or merges vectors of bytes.
-func Or(dst, a, b []byte) { fastest[reflect.Uint8][BitOr](dst, a, b) }
+var Or = For(reflect.Uint8, BitOr)
 
 // Of makes a kernel of a function on elements.
-func Of[T any](combine func(a, b T) T) Func {
-	return func(dst, a, b []byte) {
+func Of[T any](combine func(a, b T) T) *Kernel {
+	return &Kernel{portable: func(dst, a, b []byte) {
 		d, x, y := operands[T](dst, a, b)
 		for i := range d {
 			d[i] = combine(x[i], y[i])
 		}
-	}
+	}}
 }
 
-type table [reflect.Complex128 + 1][ops]Func
+type table [reflect.Complex128 + 1][ops]Kernel
 
-var (
-	portable = table{
-		reflect.Int: integers[int](), reflect.Uint: integers[uint](), reflect.Uintptr: integers[uintptr](),
-		reflect.Int8: integers[int8](), reflect.Uint8: integers[uint8](),
-		reflect.Int16: integers[int16](), reflect.Uint16: integers[uint16](),
-		reflect.Int32: integers[int32](), reflect.Uint32: integers[uint32](),
-		reflect.Int64: integers[int64](), reflect.Uint64: integers[uint64](),
-		reflect.Float32: floats[float32](), reflect.Float64: floats[float64](),
-		reflect.Complex64:  {Sum: add[complex64], Prod: multiply[complex64]},
-		reflect.Complex128: {Sum: add[complex128], Prod: multiply[complex128]},
-	}
-	fastest = vectorize(portable)
-)
+var kernels = vectorize(table{
+	reflect.Int: integers[int](), reflect.Uint: integers[uint](), reflect.Uintptr: integers[uintptr](),
+	reflect.Int8: integers[int8](), reflect.Uint8: integers[uint8](),
+	reflect.Int16: integers[int16](), reflect.Uint16: integers[uint16](),
+	reflect.Int32: integers[int32](), reflect.Uint32: integers[uint32](),
+	reflect.Int64: integers[int64](), reflect.Uint64: integers[uint64](),
+	reflect.Float32: floats[float32](), reflect.Float64: floats[float64](),
+	reflect.Complex64: numbers[complex64](), reflect.Complex128: numbers[complex128](),
+})
 
 type number interface {
 	world.Integer | float32 | float64 | complex64 | complex128
 }
 
-func floats[T float32 | float64]() [ops]Func {
-	return [ops]Func{Sum: add[T], Prod: multiply[T], Min: least[T], Max: greatest[T]}
+func numbers[T number]() (k [ops]Kernel) {
+	k[Sum].portable, k[Prod].portable = add[T], multiply[T]
+	return k
 }
 
-func integers[T world.Integer]() [ops]Func {
-	return [ops]Func{
-		Sum: add[T], Prod: multiply[T], Min: least[T], Max: greatest[T],
-		BitOr: or[T], BitAnd: and[T], BitXor: xor[T],
-	}
+func floats[T float32 | float64]() [ops]Kernel {
+	k := numbers[T]()
+	k[Min].portable, k[Max].portable = least[T], greatest[T]
+	return k
+}
+
+func integers[T world.Integer]() [ops]Kernel {
+	k := numbers[T]()
+	k[Min].portable, k[Max].portable = least[T], greatest[T]
+	k[BitOr].portable, k[BitAnd].portable, k[BitXor].portable = or[T], and[T], xor[T]
+	return k
 }
 
 // operands cuts all three to one length, which frees loops of bounds checks.
 func operands[T any](dst, a, b []byte) (d, x, y []T) {
-	d = elem.As[T](dst)
-	return d, elem.As[T](a)[:len(d)], elem.As[T](b)[:len(d)]
+	n := uintptr(len(dst)) / unsafe.Sizeof(*new(T))
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n),
+		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(a[:len(dst)]))), n),
+		unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b[:len(dst)]))), n)
 }
 
 // Each loop is spelled out: through Of, every element would cost a call.

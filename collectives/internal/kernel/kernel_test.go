@@ -36,7 +36,8 @@ func TestFastestKernelsMatchPortableOnes(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	for kind := reflect.Int; kind <= reflect.Complex128; kind++ {
 		for op := Sum; op < ops; op++ {
-			if portable[kind][op] == nil {
+			k := For(kind, op)
+			if k == nil {
 				continue
 			}
 			for _, size := range []int{0, 16, 112, 128, 144, 256, 4096 + 48} {
@@ -44,10 +45,11 @@ func TestFastestKernelsMatchPortableOnes(t *testing.T) {
 				a, b, want := make([]byte, size+8)[8:], make([]byte, size), make([]byte, size)
 				_, _ = random.Read(a)
 				_, _ = random.Read(b)
-				portable[kind][op](want, a, b)
+				k.portable(want, a, b)
 
 				guarded := append(slices.Clone(a), 0xAA)
-				For(kind, op)(guarded[:size], guarded[:size], b)
+				k.CombineTwice(guarded[:size], b, guarded[:size], b)
+				require.Equal(t, guarded[:size], b)
 				require.Equal(t, canonical(kind, want), canonical(kind, guarded[:size]), "%v of %d bytes of %v", op, size, kind)
 				require.EqualValues(t, 0xAA, guarded[size])
 			}
@@ -72,7 +74,7 @@ func checkMinAndMax[T float32 | float64](t *testing.T) {
 	kind := reflect.TypeFor[T]().Kind()
 	for op, want := range map[Op][]T{Min: least, Max: greatest} {
 		got := elem.Bytes(make([]T, len(a)))
-		For(kind, op)(got, elem.Bytes(a), elem.Bytes(b))
+		For(kind, op).Combine(got, elem.Bytes(a), elem.Bytes(b))
 		assert.Equal(t, canonical(kind, elem.Bytes(want)), canonical(kind, got), op)
 	}
 }

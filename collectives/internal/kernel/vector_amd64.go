@@ -8,12 +8,6 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// block is how many bytes one turn of an assembly loop combines.
-const block = 128
-
-// A loop combines n bytes, a positive multiple of block.
-type loop func(dst, a, b *byte, n int)
-
 // vectorize puts AVX2 loops in front of the portable kernels, which keep the
 // tails.
 func vectorize(t table) table {
@@ -22,16 +16,7 @@ func vectorize(t table) table {
 	}
 	use := func(op Op, body loop, kinds ...reflect.Kind) {
 		for _, kind := range kinds {
-			tail := t[kind][op]
-			t[kind][op] = func(dst, a, b []byte) {
-				n := len(dst) &^ (block - 1)
-				if n > 0 {
-					body(&dst[0], &a[:n][0], &b[:n][0], n)
-				}
-				if n < len(dst) {
-					tail(dst[n:], a[n:], b[n:])
-				}
-			}
+			t[kind][op].vector = body
 		}
 	}
 	use(Sum, addFloat32, reflect.Float32, reflect.Complex64)
@@ -52,16 +37,16 @@ func vectorize(t table) table {
 	return t
 }
 
-func addFloat32(dst, a, b *byte, n int)
-func addFloat64(dst, a, b *byte, n int)
-func minFloat32(dst, a, b *byte, n int)
-func minFloat64(dst, a, b *byte, n int)
-func maxFloat32(dst, a, b *byte, n int)
-func maxFloat64(dst, a, b *byte, n int)
-func addInt8(dst, a, b *byte, n int)
-func addInt16(dst, a, b *byte, n int)
-func addInt32(dst, a, b *byte, n int)
-func addInt64(dst, a, b *byte, n int)
-func orBits(dst, a, b *byte, n int)
-func andBits(dst, a, b *byte, n int)
-func xorBits(dst, a, b *byte, n int)
+func addFloat32(dst, also, a, b *byte, n int)
+func addFloat64(dst, also, a, b *byte, n int)
+func minFloat32(dst, also, a, b *byte, n int)
+func minFloat64(dst, also, a, b *byte, n int)
+func maxFloat32(dst, also, a, b *byte, n int)
+func maxFloat64(dst, also, a, b *byte, n int)
+func addInt8(dst, also, a, b *byte, n int)
+func addInt16(dst, also, a, b *byte, n int)
+func addInt32(dst, also, a, b *byte, n int)
+func addInt64(dst, also, a, b *byte, n int)
+func orBits(dst, also, a, b *byte, n int)
+func andBits(dst, also, a, b *byte, n int)
+func xorBits(dst, also, a, b *byte, n int)

@@ -2,12 +2,17 @@
 
 #include "textflag.h"
 
-// Each STEP combines 32 bytes at offset AT of a (SI) and b (DX) into dst (DI).
+// Each STEP combines 32 bytes at offset AT of a (SI) and b (DX) into dst (DI)
+// and also (BX).
+
+#define STORE(AT) \
+	VMOVDQU Y0, AT(DI); \
+	VMOVDQU Y0, AT(BX)
 
 #define PLAIN(OP, AT) \
 	VMOVDQU AT(SI), Y0;     \
 	OP      AT(DX), Y0, Y0; \
-	VMOVDQU Y0, AT(DI)
+	STORE(AT)
 
 // The hardware minimum returns its second operand on a NaN or on two zeros.
 // Both orders, merged by OR, give Go's answers: NaN wins and -0 < +0.
@@ -17,7 +22,7 @@
 	MIN     Y0, Y1, Y2; \
 	MIN     Y1, Y0, Y3; \
 	VPOR    Y2, Y3, Y0; \
-	VMOVDQU Y0, AT(DI)
+	STORE(AT)
 
 // max(a, b) is -min(-a, -b). Y4 holds the sign bits.
 #define GREATEST(MIN, AT) \
@@ -27,13 +32,14 @@
 	MIN     Y1, Y0, Y3;     \
 	VPOR    Y2, Y3, Y0;     \
 	VPXOR   Y0, Y4, Y0;     \
-	VMOVDQU Y0, AT(DI)
+	STORE(AT)
 
 #define LOOP(STEP, OP) \
 	MOVQ dst+0(FP), DI; \
-	MOVQ a+8(FP), SI;   \
-	MOVQ b+16(FP), DX;  \
-	MOVQ n+24(FP), CX;  \
+	MOVQ also+8(FP), BX; \
+	MOVQ a+16(FP), SI;  \
+	MOVQ b+24(FP), DX;  \
+	MOVQ n+32(FP), CX;  \
 next:                   \
 	STEP(OP, 0);        \
 	STEP(OP, 32);       \
@@ -42,50 +48,51 @@ next:                   \
 	ADDQ $128, SI;      \
 	ADDQ $128, DX;      \
 	ADDQ $128, DI;      \
+	ADDQ $128, BX;      \
 	SUBQ $128, CX;      \
 	JNZ  next;          \
 	VZEROUPPER;         \
 	RET
 
-TEXT ·addFloat32(SB), NOSPLIT, $0-32
+TEXT ·addFloat32(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VADDPS)
 
-TEXT ·addFloat64(SB), NOSPLIT, $0-32
+TEXT ·addFloat64(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VADDPD)
 
-TEXT ·minFloat32(SB), NOSPLIT, $0-32
+TEXT ·minFloat32(SB), NOSPLIT, $0-40
 	LOOP(LEAST, VMINPS)
 
-TEXT ·minFloat64(SB), NOSPLIT, $0-32
+TEXT ·minFloat64(SB), NOSPLIT, $0-40
 	LOOP(LEAST, VMINPD)
 
-TEXT ·maxFloat32(SB), NOSPLIT, $0-32
+TEXT ·maxFloat32(SB), NOSPLIT, $0-40
 	VPCMPEQB Y4, Y4, Y4
 	VPSLLD   $31, Y4, Y4
 	LOOP(GREATEST, VMINPS)
 
-TEXT ·maxFloat64(SB), NOSPLIT, $0-32
+TEXT ·maxFloat64(SB), NOSPLIT, $0-40
 	VPCMPEQB Y4, Y4, Y4
 	VPSLLQ   $63, Y4, Y4
 	LOOP(GREATEST, VMINPD)
 
-TEXT ·addInt8(SB), NOSPLIT, $0-32
+TEXT ·addInt8(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPADDB)
 
-TEXT ·addInt16(SB), NOSPLIT, $0-32
+TEXT ·addInt16(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPADDW)
 
-TEXT ·addInt32(SB), NOSPLIT, $0-32
+TEXT ·addInt32(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPADDD)
 
-TEXT ·addInt64(SB), NOSPLIT, $0-32
+TEXT ·addInt64(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPADDQ)
 
-TEXT ·orBits(SB), NOSPLIT, $0-32
+TEXT ·orBits(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPOR)
 
-TEXT ·andBits(SB), NOSPLIT, $0-32
+TEXT ·andBits(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPAND)
 
-TEXT ·xorBits(SB), NOSPLIT, $0-32
+TEXT ·xorBits(SB), NOSPLIT, $0-40
 	LOOP(PLAIN, VPXOR)

@@ -17,9 +17,10 @@ func (h *Host) shares(src []byte, unit int) call.Blocks {
 	return call.Blocks{Data: src, Each: (len(src) + round - 1) / round * unit}
 }
 
-// fold combines this rank's share of all ranks' stages into dst. Its own
-// operand is mine, and its own stage is free to hold partial results.
-func (h *Host) fold(in lane, dst, mine []byte, step uint32, share int, k kernel.Func) {
+// fold combines this rank's share of all ranks' stages into dst and also,
+// if it has one. Its own operand is mine, and its own lane is free to hold
+// partial results.
+func (h *Host) fold(in lane, dst, also, mine []byte, step uint32, share int, k *kernel.Kernel) {
 	if len(mine) == 0 {
 		return
 	}
@@ -36,12 +37,17 @@ func (h *Host) fold(in lane, dst, mine []byte, step uint32, share int, k kernel.
 		h.combine(k, staged(h.me), partial, operand(rank))
 		partial = staged(h.me)
 	}
-	h.combine(k, dst[:len(mine)], partial, operand(last))
+	if also == nil {
+		h.combine(k, dst[:len(mine)], partial, operand(last))
+	} else {
+		h.moved += 2 * int64(len(mine))
+		k.CombineTwice(dst[:len(mine)], also, partial, operand(last))
+	}
 }
 
 // Reduce combines every rank's src into dst, on the ranks that have a dst.
 // It may be src.
-func (h *Host) Reduce(dst, src []byte, unit int, k kernel.Func) error {
+func (h *Host) Reduce(dst, src []byte, unit int, k *kernel.Kernel) error {
 	share := h.share(unit)
 	in := h.shares(src, unit)
 	out := call.Blocks{Data: dst, Each: in.Each}
@@ -58,8 +64,7 @@ func (h *Host) Reduce(dst, src []byte, unit int, k kernel.Func) error {
 		if err := h.meet(); err != nil {
 			return err
 		}
-		h.fold(own, result(h.me, step), call.Cut(in.At(h.me), offset, share), step, share, k)
-		h.copy(call.Cut(out.At(h.me), offset, share), result(h.me, step))
+		h.fold(own, result(h.me, step), call.Cut(out.At(h.me), offset, share), call.Cut(in.At(h.me), offset, share), step, share, k)
 		for rank := range h.members {
 			if rank != h.me && offset > 0 {
 				h.copy(call.Cut(out.At(rank), offset-share, share), result(rank, step-1))
@@ -71,7 +76,7 @@ func (h *Host) Reduce(dst, src []byte, unit int, k kernel.Func) error {
 
 // ReduceScatter combines block i of every rank's src into dst on rank i.
 // Blocks have up to size bytes, and dst may be this rank's block.
-func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k kernel.Func) error {
+func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k *kernel.Kernel) error {
 	share := h.share(unit)
 	for offset := 0; offset < size; offset += share {
 		step := h.steps
@@ -79,13 +84,13 @@ func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k ker
 		if err := h.meet(); err != nil {
 			return err
 		}
-		h.fold(swapping, call.Cut(dst, offset, share), call.Cut(src.At(h.me), offset, share), step, share, k)
+		h.fold(swapping, call.Cut(dst, offset, share), nil, call.Cut(src.At(h.me), offset, share), step, share, k)
 	}
 	return nil
 }
 
 // Scan replaces buf on rank i with the combination of ranks 0 to i.
-func (h *Host) Scan(buf []byte, unit int, k kernel.Func) error {
+func (h *Host) Scan(buf []byte, unit int, k *kernel.Kernel) error {
 	share := h.share(unit)
 	for _, part := range call.Segments(buf, share*len(h.members), unit) {
 		step := h.steps
@@ -106,7 +111,7 @@ func (h *Host) Scan(buf []byte, unit int, k kernel.Func) error {
 }
 
 // ReduceTo is Reduce with a result on the root alone.
-func (h *Host) ReduceTo(root int, dst, src []byte, unit int, k kernel.Func) error {
+func (h *Host) ReduceTo(root int, dst, src []byte, unit int, k *kernel.Kernel) error {
 	if h.me != root {
 		dst = nil
 	}

@@ -58,9 +58,9 @@ func (h *Host) meet() error {
 
 func (h *Host) copy(dst, src []byte) { h.moved += int64(copy(dst, src)) }
 
-func (h *Host) combine(k kernel.Func, dst, a, b []byte) {
+func (h *Host) combine(k *kernel.Kernel, dst, a, b []byte) {
 	h.moved += int64(len(dst))
-	k(dst, a, b)
+	k.Combine(dst, a, b)
 }
 
 // share is the size of each rank's part of a stage, in whole elements, and in

@@ -15,13 +15,13 @@ type ride struct {
 	payload []byte
 	size    int // of the longest rank's payload
 	root    int
-	kernel  kernel.Func
+	kernel  *kernel.Kernel
 
 	// After the agreement: parts payloads, stride bytes apart. Over a
 	// transport, folded payloads come as one part.
 	first         []byte
 	stride, parts int
-	own int // the part that is read from payload, or -1
+	own           int // the part that is read from payload, or -1
 }
 
 type rideKind uint8
@@ -47,7 +47,7 @@ func (r *ride) fold(dst []byte, offset, n int) {
 		copy(dst, sum)
 	}
 	for i := 1; i < n; i++ {
-		r.kernel(dst, sum, r.part(i)[offset:][:len(dst)])
+		r.kernel.Combine(dst, sum, r.part(i)[offset:][:len(dst)])
 		sum = dst
 	}
 }
@@ -89,11 +89,12 @@ func (t *Team) board(r *ride, c *call.Call) {
 func (t *Team) agree(s *call.Signature, r *ride) (agreed bool, err error) {
 	switch {
 	case t.host == nil:
-		circle := &t.all.Circle
+		circle := &t.all
 		if t.Shared {
-			circle = &t.leaders.Circle
+			circle = &t.leaders
 		}
-		return t.agreeOver(circle, s, r, t.pack(r, nil))
+		verdict, err := t.agreeOver(circle, *s, r, t.pack(r, nil))
+		return !verdict.Conflict(), err
 	case len(t.Hosts) == 1:
 		t.host.Begin()
 		t.host.Post(s, r.payload, r.size)
@@ -106,7 +107,7 @@ func (t *Team) agree(s *call.Signature, r *ride) (agreed bool, err error) {
 		}
 		return t.host.Matches(s, 0, len(t.Ranks))
 	case t.leaders.Members != nil:
-		return t.lead(s, r)
+		return t.lead(*s, r)
 	default:
 		t.host.Begin()
 		t.host.Post(s, r.payload, r.size)
@@ -118,9 +119,9 @@ func (t *Team) agree(s *call.Signature, r *ride) (agreed bool, err error) {
 
 // lead speaks for a host: it hears the host's ranks, agrees with the other
 // leaders, and posts the verdict in its own slot.
-func (t *Team) lead(s *call.Signature, r *ride) (agreed bool, err error) {
+func (t *Team) lead(s call.Signature, r *ride) (agreed bool, err error) {
 	t.host.Begin()
-	if agreed, err = t.host.Matches(s, 1, len(t.neighbours())); err != nil {
+	if agreed, err = t.host.Matches(&s, 1, len(t.neighbours())); err != nil {
 		return false, err
 	}
 	var cargo []byte
@@ -128,23 +129,23 @@ func (t *Team) lead(s *call.Signature, r *ride) (agreed bool, err error) {
 		r.first, r.stride = t.host.Payloads(r.size)
 		cargo = t.pack(r, t.neighbours()[1:])
 	} else {
-		*s = call.Signature{}
+		s = call.Signature{}
 	}
-	if agreed, err = t.agreeOver(&t.leaders.Circle, s, r, cargo); err != nil {
+	if s, err = t.agreeOver(&t.leaders, s, r, cargo); err != nil {
 		return false, err
 	}
-	t.host.Post(s, r.first, t.packedSize(r))
-	return agreed, nil
+	t.host.Post(&s, r.first, t.packedSize(r))
+	return !s.Conflict(), nil
 }
 
-func (t *Team) agreeOver(circle *wire.Circle, s *call.Signature, r *ride, cargo []byte) (agreed bool, err error) {
+func (t *Team) agreeOver(over *circle, s call.Signature, r *ride, cargo []byte) (verdict call.Signature, err error) {
 	combine := kernel.Or
 	if r.kind == folded {
 		combine = r.kernel
 	}
-	*s, cargo, err = circle.Agree(*s, cargo, combine)
+	verdict, cargo, err = over.Agree(s, cargo, combine)
 	r.arrive(cargo)
-	return err == nil && !s.Conflict(), err
+	return verdict, err
 }
 
 // pack makes one vector of this rank's payload and those in the slots of its
@@ -163,7 +164,7 @@ func (t *Team) pack(r *ride, followers []int) []byte {
 	case folded:
 		sum := r.payload
 		for i := range followers {
-			r.kernel(cargo, sum, r.part(i+1))
+			r.kernel.Combine(cargo, sum, r.part(i+1))
 			sum = cargo
 		}
 	case collected:

@@ -81,13 +81,13 @@ func (t *Team) Run(ctx context.Context, c *call.Call) error {
 
 func (t *Team) perform(c *call.Call) (agreed bool, err error) {
 	r := ride{own: -1}
-	signature := c.Signature
+	signature := &c.Signature
 	if c.Invalid != nil {
-		signature = call.Signature{}
+		signature = new(call.Signature)
 	} else {
 		t.board(&r, c)
 	}
-	if agreed, err = t.agree(&signature, &r); err != nil {
+	if agreed, err = t.agree(signature, &r); err != nil {
 		return false, err
 	}
 	t.committed = true

@@ -69,18 +69,18 @@ func (q cube) across(member, bit int) int {
 }
 
 // combineWith combines mine with a peer's operand, the lower rank's first.
-func (c *Circle) combineWith(peer int, k kernel.Func, dst, mine, theirs []byte) {
+func (c *Circle) combineWith(peer int, k *kernel.Kernel, dst, mine, theirs []byte) {
 	if peer < c.Me {
-		k(dst, theirs, mine)
+		k.Combine(dst, theirs, mine)
 	} else {
-		k(dst, mine, theirs)
+		k.Combine(dst, mine, theirs)
 	}
 }
 
 // Agree compares signatures by recursive doubling, and combines the payloads
 // that ride along; an empty one counts for nothing. The verdict is s, or a
 // conflict if the members differ. The result is good until the next call.
-func (c *Circle) Agree(s call.Signature, payload []byte, k kernel.Func) (verdict call.Signature, result []byte, err error) {
+func (c *Circle) Agree(s call.Signature, payload []byte, k *kernel.Kernel) (verdict call.Signature, result []byte, err error) {
 	a := agreement{Circle: c, signature: s, payload: payload, kernel: k}
 	err = a.reach()
 	return a.signature, a.payload, err
@@ -97,7 +97,7 @@ type agreement struct {
 	*Circle
 	signature call.Signature
 	payload   []byte
-	kernel    kernel.Func
+	kernel    *kernel.Kernel
 }
 
 func (a *agreement) reach() error {

@@ -9,12 +9,12 @@ import (
 type reduction struct {
 	*Circle
 	unit   int
-	kernel kernel.Func
+	kernel *kernel.Kernel
 	theirs []byte
 }
 
 // bySegment runs step on each segment of buf.
-func (c *Circle) bySegment(buf []byte, unit int, k kernel.Func, step func(r *reduction, offset int, segment []byte) error) error {
+func (c *Circle) bySegment(buf []byte, unit int, k *kernel.Kernel, step func(r *reduction, offset int, segment []byte) error) error {
 	scratch := Borrow(len(buf), unit)
 	defer scratch.Return()
 	r := &reduction{Circle: c, unit: unit, kernel: k, theirs: scratch.Bytes}
@@ -38,7 +38,7 @@ func (r *reduction) trade(to int, out []byte, from int, dst, mine []byte) error 
 
 // AllReduce combines every member's buf in place and in rank order: a
 // reduce-scatter by recursive halving, then an allgather by doubling.
-func (c *Circle) AllReduce(buf []byte, unit int, k kernel.Func) error {
+func (c *Circle) AllReduce(buf []byte, unit int, k *kernel.Kernel) error {
 	q := c.cube()
 	return c.bySegment(buf, unit, k, func(r *reduction, _ int, segment []byte) error {
 		if !q.paired(c.Me) {
@@ -83,7 +83,7 @@ func (r *reduction) halve(q cube, bit int, part []byte) error {
 
 // Reduce combines every member's buf into the root's, up a binomial tree. It
 // changes no other member's buf.
-func (c *Circle) Reduce(buf []byte, unit int, k kernel.Func, root int) error {
+func (c *Circle) Reduce(buf []byte, unit int, k *kernel.Kernel, root int) error {
 	partial := Borrow(len(buf), unit)
 	defer partial.Return()
 	place := c.wrap(c.Me - root)
@@ -109,7 +109,7 @@ func (c *Circle) Reduce(buf []byte, unit int, k kernel.Func, root int) error {
 
 // ReduceScatter combines block i of every member's src into dst on member i,
 // by one exchange with each. dst may be this member's block.
-func (c *Circle) ReduceScatter(dst []byte, src *call.Blocks, unit int, k kernel.Func) error {
+func (c *Circle) ReduceScatter(dst []byte, src *call.Blocks, unit int, k *kernel.Kernel) error {
 	copy(dst, src.At(c.Me))
 	return c.bySegment(dst, unit, k, func(r *reduction, offset int, sum []byte) error {
 		for d := 1; d < len(c.Members); d++ {
@@ -124,7 +124,7 @@ func (c *Circle) ReduceScatter(dst []byte, src *call.Blocks, unit int, k kernel.
 
 // Scan replaces buf on member i with the combination of members 0 to i. Each
 // round doubles the run of members that a buffer covers.
-func (c *Circle) Scan(buf []byte, unit int, k kernel.Func) error {
+func (c *Circle) Scan(buf []byte, unit int, k *kernel.Kernel) error {
 	return c.bySegment(buf, unit, k, func(r *reduction, _ int, segment []byte) error {
 		for d := 1; d < len(c.Members); d *= 2 {
 			out, mine := segment, segment

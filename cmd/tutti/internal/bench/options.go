@@ -29,7 +29,7 @@ type Options struct {
 func (o *Options) Register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.sizes, "sizes", []string{"8B", "1KiB", "64KiB", "1MiB", "16MiB", "128MiB"}, "sizes of each rank's block")
 	flags.IntVar(&o.runs, "runs", 5, "sweeps over all cases and sizes")
-	flags.IntVar(&o.rounds, "rounds", 9, "timed batches of each contender in a sweep")
+	flags.IntVar(&o.rounds, "rounds", 5, "timed batches of each contender in a sweep")
 	flags.DurationVar(&o.split, "split", 0, "report rounds apart in which a barrier takes less than this, and more")
 	flags.BoolVar(&o.json, "json", false, "print JSON")
 	flags.StringVar(&o.svg, "svg", "", "also write a chart to this `file`")

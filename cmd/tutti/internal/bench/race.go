@@ -19,9 +19,10 @@ type Contender struct {
 	Time Timer
 }
 
-// batch is long enough for the Go runtime to settle after a C loop, and short
-// enough for the machine to stay in one state through a round.
-const batch = 4 * time.Millisecond
+// batch is short enough for the machine to stay in one state through a round.
+// Much shorter would mislead: for 4 ms after a C loop, Go's monitor thread wakes
+// so often that it slows whatever runs next. A quarter batch of warm-up covers that.
+const batch = 20 * time.Millisecond
 
 // A round has one batch of each contender.
 type round struct {
@@ -39,7 +40,7 @@ type Series struct {
 	runs  [][]round
 }
 
-// Race adds a run of up to rounds rounds; slow calls get a third as many. The
+// Race adds a run of up to rounds rounds; slow calls get half as many. The
 // probe is a barrier, whose time shows the state of the machine.
 func (s *Series) Race(contenders []Contender, probe Timer, rounds int) error {
 	s.names = nil
@@ -51,14 +52,14 @@ func (s *Series) Race(contenders []Contender, probe Timer, rounds int) error {
 		}
 		s.names, times[i], slowest = append(s.names, c.Name), max(int(batch.Seconds()/seconds), 1), max(slowest, seconds)
 	}
-	if slowest > 5*batch.Seconds() {
-		rounds = (rounds + 2) / 3
+	if slowest > batch.Seconds() {
+		rounds = (rounds + 1) / 2
 	}
 	barrier, err := calibrate(probe)
 	if err != nil {
 		return err
 	}
-	probes := max(int(batch.Seconds()/8/barrier), 1)
+	probes := max(int(batch.Seconds()/20/barrier), 1)
 
 	run := make([]round, rounds)
 	for n := range run {
@@ -81,7 +82,7 @@ func (s *Series) Race(contenders []Contender, probe Timer, rounds int) error {
 
 func calibrate(timer Timer) (seconds float64, err error) {
 	for times := 1; ; times *= 8 {
-		if seconds, err = timer(times); err != nil || seconds*float64(times) > batch.Seconds()/8 {
+		if seconds, err = timer(times); err != nil || seconds*float64(times) > batch.Seconds()/20 {
 			return seconds, err
 		}
 	}
