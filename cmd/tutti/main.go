@@ -27,6 +27,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tutti",
 		Short:         "MPI for Go: inspect, launch and measure jobs, and plan table shards",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
