@@ -27,6 +27,7 @@ type Comm struct {
 	handle     C.tutti_handle
 	rank, size Rank
 	users      gate
+	breath     breath
 	borrowed   bool // the handle is not this package's to free
 }
 
