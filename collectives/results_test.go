@@ -216,7 +216,7 @@ func checkTypesAndOps(t *testing.T, g *collectives.Group) {
 
 // thresholds are the sizes in bytes at which the library changes its method.
 func thresholds(g *collectives.Group) []int {
-	sizes := []int{0, 24, wire.MaxRide, post.MaxLetter, shm.StageSize, team.MinNative, wire.Segment}
+	sizes := []int{0, 24, wire.MaxRide*3/4 - 8, wire.MaxRide, post.MaxLetter, shm.StageSize, team.MinNative, wire.Segment}
 	for ranks := 1; ranks <= int(g.Size()); ranks++ {
 		sizes = append(sizes, shm.SlotPayload(ranks))
 	}

@@ -22,7 +22,7 @@ type Monitor interface {
 // Yield lets other processes run, and on some turns other goroutines: that
 // wakes Go's idle threads, which costs too much to do every time.
 func Yield(turn int) {
-	if turn%16 == 15 {
+	if turn%64 == 63 {
 		runtime.Gosched()
 	}
 	yieldProcessor()

@@ -125,7 +125,16 @@ func (a *agreement) reach() error {
 	return nil
 }
 
-func (a *agreement) tell(peer int) { a.Box.SendLetter(a.Members[peer], a.signature.Bytes(), a.payload) }
+// maxPart cuts a long payload in two letters. One would pass the size up to
+// which MPI libraries send over TCP without asking first.
+const maxPart = MaxRide * 3 / 4
+
+func (a *agreement) tell(peer int) {
+	a.Box.SendLetter(a.Members[peer], a.signature.Bytes(), call.Cut(a.payload, 0, maxPart))
+	if len(a.payload) >= maxPart {
+		a.Box.SendLetter(a.Members[peer], nil, a.payload[maxPart:])
+	}
+}
 
 func (a *agreement) hear(peer int) error {
 	letter, err := a.Box.ReceiveLetter(a.Monitor, a.Members[peer])
@@ -133,6 +142,14 @@ func (a *agreement) hear(peer int) error {
 		return err
 	}
 	defer a.Box.Recycle(letter)
+	if len(letter.Data) == call.SignatureSize+maxPart {
+		rest, err := a.Box.ReceiveLetter(a.Monitor, a.Members[peer])
+		if err != nil {
+			return err
+		}
+		letter.Data = append(letter.Data, rest.Data...)
+		a.Box.Recycle(rest)
+	}
 	var theirs call.Signature
 	payload := letter.Data[copy(theirs.Bytes(), letter.Data):]
 	switch {

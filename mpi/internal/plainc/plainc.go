@@ -1,7 +1,7 @@
 //go:build cgo && !nompi
 
 // Package plainc calls MPI as other C code in the process would, with none of
-// package mpi in between. Tests and the overhead measurement compare against it.
+// package mpi in between. Tests compare against it.
 package plainc
 
 /*
@@ -40,44 +40,6 @@ static void cart_shift(int comm, int dim, int steps, int *from, int *to) {
 	if (*from == MPI_PROC_NULL) *from = -1;
 	if (*to == MPI_PROC_NULL) *to = -1;
 }
-
-static void allreduce_loop(int n) {
-	double in = 1, out;
-	while (n-- > 0) MPI_Allreduce(&in, &out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-}
-
-static void bcast_loop(int first, int n) {
-	double x = 1;
-	for (int i = first; i < first + n; i++) MPI_Bcast(&x, 1, MPI_DOUBLE, i % 2, MPI_COMM_WORLD);
-}
-
-static void ping_pong_loop(int first, int n, int rank, bool probe) {
-	double x = 1;
-	MPI_Status status;
-	MPI_Message message;
-	for (int i = first; i < first + n; i++) {
-		if (i % 2 == rank) {
-			MPI_Send(&x, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD);
-		} else if (probe) {
-			MPI_Mprobe(1 - rank, 0, MPI_COMM_WORLD, &message, &status);
-			MPI_Mrecv(&x, 1, MPI_DOUBLE, &message, MPI_STATUS_IGNORE);
-		} else {
-			MPI_Recv(&x, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, &status);
-		}
-	}
-}
-
-static void exchange_loop(int n, int rank) {
-	double in, out = 1;
-	MPI_Request requests[2];
-	MPI_Status status;
-	while (n-- > 0) {
-		MPI_Irecv(&in, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, &requests[0]);
-		MPI_Isend(&out, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, &requests[1]);
-		MPI_Wait(&requests[0], &status);
-		MPI_Wait(&requests[1], &status);
-	}
-}
 */
 import "C"
 
@@ -107,18 +69,3 @@ func CartShift(comm, dim, steps int) (from, to int) {
 	C.cart_shift(C.int(comm), C.int(dim), C.int(steps), &source, &dest)
 	return int(source), int(dest)
 }
-
-// AllreduceLoop sums one double n times.
-func AllreduceLoop(n int) { C.allreduce_loop(C.int(n)) }
-
-// BcastLoop broadcasts one double n times, from ranks 0 and 1 in turn.
-func BcastLoop(first, n int) { C.bcast_loop(C.int(first), C.int(n)) }
-
-// PingPongLoop passes one double n times between ranks 0 and 1, received with
-// MPI_Recv or, if probe is set, with MPI_Mprobe and MPI_Mrecv.
-func PingPongLoop(first, n, rank int, probe bool) {
-	C.ping_pong_loop(C.int(first), C.int(n), C.int(rank), C.bool(probe))
-}
-
-// ExchangeLoop swaps one double n times between ranks 0 and 1, with requests.
-func ExchangeLoop(n, rank int) { C.exchange_loop(C.int(n), C.int(rank)) }

@@ -36,6 +36,8 @@ type Transport struct {
 	inbox    []byte
 	incoming *mpi.Request
 	received int64
+	polled   time.Time
+	deaf     bool // after a failure or Close
 	finished []*operation
 
 	mu      sync.Mutex
@@ -87,9 +89,6 @@ func Over(ctx context.Context, comm *mpi.Comm) (*Transport, error) {
 		return nil, err
 	}
 	if t.bulk, err = comm.Dup(); err != nil {
-		return nil, err
-	}
-	if err := t.expectFrame(); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -145,13 +144,12 @@ func (t *Transport) Close(hurry bool) error {
 
 	t.polling.Lock()
 	defer t.polling.Unlock()
-	incoming := t.incoming
-	t.incoming = nil
+	t.deaf = true
 	if err != nil {
 		return fmt.Errorf("MPI is left running, since other ranks have not closed: %w", err)
 	}
-	if incoming != nil {
-		_, err = incoming.Cancel()
+	if t.incoming != nil {
+		_, err = t.incoming.Cancel()
 	}
 	if err = errors.Join(err, t.frames.Free(), t.bulk.Free()); err == nil && t.finalizes {
 		return mpi.Finalize()

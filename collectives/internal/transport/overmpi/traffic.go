@@ -5,6 +5,7 @@ package overmpi
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/mpi"
@@ -102,37 +103,41 @@ func (t *Transport) Poll() {
 		return
 	}
 	defer t.polling.Unlock()
-	if t.incoming == nil {
+	if t.deaf {
 		return
 	}
-	err := t.deliverFrames()
-	err = t.reap(err)
+	err := t.reap(t.deliverFrames())
 	for _, op := range t.finished {
 		op.done()
 	}
 	t.finished = slices.Delete(t.finished, 0, len(t.finished))
 	if err != nil {
-		t.incoming = nil
+		t.deaf = true
 		t.handler.Gone(t.Rank(), err)
 	}
 }
 
-func (t *Transport) expectFrame() (err error) {
-	t.incoming, err = mpi.Irecv(t.frames, t.inbox, mpi.AnySource, frameTag)
-	return err
-}
-
-func (t *Transport) deliverFrames() error {
-	for range maxFramesPerPoll {
+// deliverFrames stops at the first frame for a rank that polls all the time: it
+// has work to do, and looking for another costs MPI a round of system calls.
+func (t *Transport) deliverFrames() (err error) {
+	limit, now := maxFramesPerPoll, time.Now()
+	if now.Sub(t.polled) < time.Millisecond/2 {
+		limit = 1
+	}
+	t.polled = now
+	for range limit {
+		if t.incoming == nil {
+			if t.incoming, err = mpi.Irecv(t.frames, t.inbox, mpi.AnySource, frameTag); err != nil {
+				return err
+			}
+		}
 		status, done, err := t.incoming.Test()
 		if !done || err != nil {
 			return err
 		}
+		t.incoming = nil
 		t.received++
 		t.handler.Frame(status.Source, t.inbox[:status.Bytes])
-		if err := t.expectFrame(); err != nil {
-			return err
-		}
 	}
 	return nil
 }
