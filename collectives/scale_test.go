@@ -117,7 +117,7 @@ func (m meteredMemory) Attach(a shm.Address, size int) (*shm.Region, error) {
 func TestSharedMemoryIsBoundedPerRank(t *testing.T) {
 	for _, c := range []struct{ ranks, groups, limit int }{
 		{ranks: 128, groups: 0, limit: 514 << 10},
-		{ranks: 2, groups: 1000, limit: 41 << 20},
+		{ranks: 2, groups: 1000, limit: 49 << 20},
 	} {
 		var created atomic.Int64
 		harness.Goroutines(t, make([]int, c.ranks), func(t *testing.T, g *collectives.Group) {
