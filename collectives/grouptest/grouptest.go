@@ -1,6 +1,14 @@
 // Package grouptest runs a test on several ranks from plain go test, with no
 // TestMain and no launcher on the command line.
 //
+//	func TestSum(t *testing.T) {
+//		grouptest.Run(t, 3, func(t *testing.T, g *collectives.Group) {
+//			sum := []int{int(g.Rank())}
+//			require.NoError(t, collectives.AllReduce(t.Context(), g, sum, collectives.Sum))
+//			require.Equal(t, 0+1+2, sum[0])
+//		})
+//	}
+//
 // The body runs once for each rank, as a subtest, with the group of all ranks.
 // If it fails in one, the job ends promptly and the test fails with that rank's
 // message. A job is stopped after two minutes, or after TUTTI_TEST_TIMEOUT,
