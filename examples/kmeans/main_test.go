@@ -88,6 +88,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":         "1,2\n3,4.5\n",
 		"header":        "größe,y\n1,2\n3,4.5",
+		"trailing":      "x,y,\n1,2,\n3,4.5,\n",
 		"Windows":       "\ufeff1,2\r\n3,4.5\r\n",
 		"UTF-16":        "\xff\xfe1\x00,\x002\x00\n\x003\x00,\x004\x00.\x005\x00",
 		"loosely typed": "\n\"x\",\"y\"\n 1, 2\n,\n\"3\",4.5e0 \n\n",
@@ -101,6 +102,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"1,2\n3\n":     "line 2, column 2: the row has 1 cells",
 		"1,2\n3,NaN\n": `line 2, column 2: "NaN"`,
 		"1,x\n3,4\n":   "use -header",
+		"1,2\r3,4\r":   "carriage return",
 		"1;2\n3;4\n":   "use -separator",
 	} {
 		_, err := read(strings.NewReader(text), ',', false)

@@ -37,7 +37,7 @@ func readFile(path, separator string, header bool) (*mat.Dense, error) {
 }
 
 // read takes a first row with no number in it for a header, and skips rows
-// with nothing in them.
+// with nothing in them, and separators after the last column.
 func read(r io.Reader, comma rune, header bool) (*mat.Dense, error) {
 	table := csv.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	table.Comma, table.FieldsPerRecord, table.ReuseRecord = comma, -1, true
@@ -50,10 +50,16 @@ func read(r io.Reader, comma rune, header bool) (*mat.Dense, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if strings.TrimSpace(strings.Join(cells, "")) == "" {
-			continue
-		}
 		line, _ := table.FieldPos(0)
+		row := strings.TrimSpace(strings.Join(cells, ""))
+		if row == "" {
+			continue
+		} else if strings.Contains(row, "\r") {
+			return nil, fmt.Errorf("line %d has a carriage return in it: save the file with LF or CRLF line ends", line)
+		}
+		for len(cells) > width && strings.TrimSpace(cells[len(cells)-1]) == "" {
+			cells = cells[:len(cells)-1]
+		}
 		first := width == 0
 		if first {
 			if width = len(cells); header || !slices.ContainsFunc(cells, isNumber) {
