@@ -49,8 +49,17 @@ func conform(t *testing.T, g *collectives.Group) {
 
 func withoutSharedMemory(s *setup.Settings) { s.Memory = nil }
 
+// some returns all of a list, or in a short run, as under the race detector,
+// one that stands for the rest.
+func some[T any](short T, all ...T) []T {
+	if testing.Short() {
+		return []T{short}
+	}
+	return all
+}
+
 func TestConformanceInProcess(t *testing.T) {
-	for size := 1; size <= 8; size++ {
+	for _, size := range some(3, 1, 2, 3, 4, 5, 6, 7, 8) {
 		t.Run(fmt.Sprint(size, " ranks"), func(t *testing.T) {
 			t.Parallel()
 			harness.Goroutines(t, make([]int, size), sharing(size > 1, conform))
@@ -60,7 +69,7 @@ func TestConformanceInProcess(t *testing.T) {
 			harness.Goroutines(t, make([]int, size), sharing(false, conform), withoutSharedMemory)
 		})
 	}
-	for _, hosts := range [][]int{{0, 0, 1, 2, 2, 2}, {0, 1, 2, 0, 1, 0, 0}} {
+	for _, hosts := range some([]int{0, 1, 0, 2}, []int{0, 0, 1, 2, 2, 2}, []int{0, 1, 2, 0, 1, 0, 0}) {
 		t.Run(fmt.Sprint("hosts ", hosts), func(t *testing.T) {
 			t.Parallel()
 			harness.Goroutines(t, hosts, sharing(true, conform))
@@ -70,16 +79,19 @@ func TestConformanceInProcess(t *testing.T) {
 
 func TestConformanceOnMPI(t *testing.T) {
 	harness.NeedMPI(t)
-	for size := 1; size <= 8; size++ {
+	for _, size := range some(2, 1, 2, 3, 4, 5, 6, 7, 8) {
 		conformInProcesses(t, testjob.MPI{Ranks: size}, "mpi")
 	}
 	t.Run("uneven hosts", func(t *testing.T) {
+		if testing.Short() {
+			t.Skip("too many ranks for a short run")
+		}
 		harness.Processes(t, testjob.Hosts{Ranks: []int{2, 1, 3}}, sharing(true, conform))
 	})
 }
 
 func TestConformanceOnTCP(t *testing.T) {
-	for _, size := range []int{2, 5} {
+	for _, size := range some(2, 2, 5) {
 		conformInProcesses(t, testjob.TCP{Ranks: size}, "tcp")
 	}
 }

@@ -29,5 +29,5 @@
 // # Goroutines
 //
 // Goroutines may use different groups at once, and send and receive at once on
-// one. Two goroutines racing into collectives on one group is an error.
+// one. Two goroutines racing into collectives on one group break it.
 package collectives

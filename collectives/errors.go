@@ -16,8 +16,8 @@ var (
 	// not fit its receive. No buffer has changed, and the group stays usable.
 	ErrMismatch = errors.New("ranks disagree")
 
-	// ErrBroken says that a member gave up, left during a call or was lost.
-	// The group is good only for Close.
+	// ErrBroken says that a member gave up, left during a call, raced itself or
+	// was lost. The group is good only for Close.
 	ErrBroken = errors.New("the group is broken")
 
 	// ErrNotMember is the result of a call on a group that this rank is not in.
@@ -27,10 +27,9 @@ var (
 	ErrClosed = errors.New("the group is closed")
 )
 
-var errRace = errors.New("another goroutine is in a collective on this group: give each its own with NewGroup")
-
 // A StallError says that a context ended while a collective was waiting, on
-// this rank or another. It wraps the context's error, and matches [ErrBroken].
+// this rank or another. It wraps the context's error. It also matches
+// [ErrBroken], unless the call was to make a group.
 type StallError struct {
 	// Missing are the group's ranks that were not confirmed in the call within
 	// a second of asking. It is empty if the last one came just too late.
@@ -38,6 +37,7 @@ type StallError struct {
 
 	call  string
 	cause error
+	broke bool
 }
 
 func (e *StallError) Error() string {
@@ -45,14 +45,14 @@ func (e *StallError) Error() string {
 	if len(e.Missing) > 0 {
 		who = team.NameRanks(e.Missing) + " did not arrive"
 	}
-	return fmt.Sprintf("collectives: %s: %v: %s: %v", e.call, ErrBroken, who, e.cause)
+	return fmt.Sprintf("collectives: %s: %s: %v", e.call, who, e.cause)
 }
 
 // Unwrap returns the context's error.
 func (e *StallError) Unwrap() error { return e.cause }
 
 // Is matches [ErrBroken].
-func (e *StallError) Is(target error) bool { return target == ErrBroken }
+func (e *StallError) Is(target error) bool { return e.broke && target == ErrBroken }
 
 // report turns an error of the layers below into this package's.
 func (g *Group) report(ctx context.Context, call string, err error) error {
@@ -66,11 +66,13 @@ func (g *Group) report(ctx context.Context, call string, err error) error {
 			err = fmt.Errorf("%w: %w", ErrMismatch, err)
 		}
 	case errors.As(err, &stall):
-		return &StallError{Missing: slices.Clone(stall.Missing()), call: call, cause: cmp.Or(ctx.Err(), stall.Cause)}
+		return &StallError{Missing: slices.Clone(stall.Missing()), call: call, cause: cmp.Or(ctx.Err(), stall.Cause), broke: g.brokenBy(err)}
 	case g.closed.Load():
 		err = ErrClosed
-	case g.team != nil && errors.Is(err, g.team.Box.Err()):
+	case g.brokenBy(err):
 		err = fmt.Errorf("%w: %w", ErrBroken, err)
 	}
 	return fmt.Errorf("collectives: %s: %w", call, err)
 }
+
+func (g *Group) brokenBy(err error) bool { return g.team != nil && errors.Is(err, g.team.Box.Err()) }

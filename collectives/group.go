@@ -104,11 +104,12 @@ func (g *Group) Close() error {
 		return nil
 	}
 	var err error
-	first := false
-	g.closing.Do(func() { first, err = true, g.leave() })
-	if first && g.id == team.WholeJobID {
-		err = errors.Join(err, g.job.close())
-	}
+	g.closing.Do(func() {
+		broken := g.team.Box.Err() != nil
+		if err = g.leave(); g.id == team.WholeJobID {
+			err = errors.Join(err, g.job.close(broken))
+		}
+	})
 	if err != nil {
 		return fmt.Errorf("collectives: Close: %w", err)
 	}
@@ -129,8 +130,7 @@ func (g *Group) leave() error {
 		interrupt()
 		<-g.last.done
 	}
-	broken := g.team.Box.Err() != nil
-	defer g.job.forget(g, broken)
+	defer g.job.forget(g)
 	return errors.Join(g.team.Close(ErrClosed), g.closeKept())
 }
 

@@ -1,11 +1,12 @@
 package collectives
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
@@ -16,18 +17,15 @@ type job struct {
 	*team.Job
 	printer *printer
 
-	life     context.Context // ends when the job begins to close
-	end      context.CancelFunc
+	closing  atomic.Bool
 	creating sync.RWMutex // read-held by each NewGroup
 
-	mu       sync.Mutex
-	groups   map[*Group]bool
-	troubled bool // some group was broken when it closed
+	mu     sync.Mutex
+	groups map[*Group]bool
 }
 
 func newJob(s *setup.Settings) *job {
 	j := &job{Job: team.NewJob(s.Config), groups: map[*Group]bool{}}
-	j.life, j.end = context.WithCancel(context.Background())
 	j.printer = newPrinter(j.Job, s.Output)
 	return j
 }
@@ -40,35 +38,39 @@ func (j *job) adopt(id uint64, t *team.Team) *Group {
 	return g
 }
 
-func (j *job) forget(g *Group, broken bool) {
+func (j *job) forget(g *Group) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	delete(j.groups, g)
-	j.troubled = j.troubled || broken
 }
 
 // close closes the groups that are still open, and then the transport.
-func (j *job) close() error {
-	j.end()
+func (j *job) close(hurry bool) error {
+	j.closing.Store(true)
+	// Closing a group ends a NewGroup on it, which may have just succeeded.
+	err := j.closeGroups()
 	j.creating.Lock()
+	defer j.creating.Unlock()
+	return errors.Join(err, j.closeGroups(), j.leave(hurry))
+}
+
+func (j *job) closeGroups() (err error) {
 	j.mu.Lock()
 	open := slices.Collect(maps.Keys(j.groups))
 	j.mu.Unlock()
-	j.creating.Unlock()
-
-	var err error
 	for _, g := range open {
 		err = errors.Join(err, g.Close())
 	}
-	j.mu.Lock()
-	troubled := j.troubled
-	j.mu.Unlock()
-	return errors.Join(err, j.leave(troubled))
+	return err
 }
 
 func (j *job) leave(hurry bool) error {
-	j.end()
 	j.Office.Retire()
 	defer j.printer.close() // last: rank 0 prints for others while it lingers
+	if j.WarnAfter > 0 {
+		defer time.AfterFunc(j.WarnAfter, func() {
+			j.Log().Warn("tutti: Close is still waiting for other ranks to close", "rank", j.Net.Rank(), "waited", j.WarnAfter)
+		}).Stop()
+	}
 	return j.Net.Close(hurry)
 }

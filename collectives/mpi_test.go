@@ -16,6 +16,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/grouptest"
+	"github.com/tutti-hpc/tutti/collectives/internal/harness"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 	"github.com/tutti-hpc/tutti/mpi"
 	"github.com/tutti-hpc/tutti/mpi/mpitest"
@@ -89,7 +90,8 @@ func TestStoppedRankIsNamed(t *testing.T) {
 				defer cancel()
 				if g.Rank() == 0 {
 					time.AfterFunc(100*time.Millisecond, func() {
-						stopProcess(pids[2])
+						_ = syscall.Kill(pids[2], syscall.SIGSTOP) // or the job passes its deadline
+						awaitStop(pids[2])
 						cancel()
 					})
 				}
@@ -104,11 +106,37 @@ func TestStoppedRankIsNamed(t *testing.T) {
 	}
 }
 
-// stopProcess returns once the signal has taken effect.
-func stopProcess(pid int) {
-	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
-		panic(err)
-	}
+// Without single-copy transfers, Open MPI needs the sender to finish a frame.
+func TestSenderStoppedMidFrameHoldsUpNobodyElse(t *testing.T) {
+	harness.Processes(t, testjob.MPI{Ranks: 3}, func(t *testing.T, g *collectives.Group) {
+		ctx, pair := t.Context(), subgroup(t, g, []Rank{0, 1})
+		pids, err := collectives.AllGatherValues(ctx, g, os.Getpid())
+		require.NoError(t, err)
+		if g.Rank() == 2 {
+			for i := range 2 {
+				require.NoError(t, collectives.Send(ctx, g, payload(2000-1999*i, 2, i), 0))
+			}
+			require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+			return
+		}
+		if g.Rank() == 0 {
+			awaitStop(pids[2])
+		}
+		for range 10 {
+			require.NoError(t, pair.Barrier(ctx))
+		}
+		if g.Rank() == 0 {
+			require.NoError(t, syscall.Kill(pids[2], syscall.SIGCONT))
+			for i := range 2 {
+				buf := make([]int64, 2000-1999*i)
+				require.NoError(t, collectives.Recv(ctx, g, buf, 2))
+				requireSame(t, payload(len(buf), 2, i), buf, "a message in its turn")
+			}
+		}
+	}, "TUTTI_SHM=off", "OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma")
+}
+
+func awaitStop(pid int) {
 	for {
 		var state rune
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))

@@ -147,6 +147,10 @@ func (m *message) wait() error {
 	if m.posted == nil {
 		return m.group.report(m.ctx, m.call, m.err)
 	}
+	if j := m.group.job; j.WarnAfter > 0 && m.other != world.NoRank && !m.posted.EndsWithin(j.WarnAfter) {
+		j.Log().Warn(fmt.Sprintf("tutti: a message is still waiting for rank %d", m.other),
+			"rank", m.group.Rank(), "call", m.call, "waited", j.WarnAfter)
+	}
 	err := m.posted.Wait()
 	if m.other == world.NoRank && m.posted.Peer != post.Anyone {
 		sender, _ := m.group.team.Index(m.posted.Peer) // only members write to the box
@@ -156,7 +160,7 @@ func (m *message) wait() error {
 	if errors.As(err, &misfit) {
 		err = fmt.Errorf("%w: rank %d sent %d %s, but rank %d expects %d %s",
 			ErrMismatch, m.other, misfit.Sent.Count, misfit.Sent.Name, m.group.Rank(), m.label.Count, m.label.Name)
-	} else if err != nil && m.other != world.NoRank && !errors.Is(err, m.group.team.Box.Err()) {
+	} else if err != nil && m.other != world.NoRank && !m.group.brokenBy(err) {
 		err = fmt.Errorf("waiting for rank %d: %w", m.other, err)
 	}
 	return m.group.report(m.ctx, m.call, err)

@@ -22,6 +22,7 @@ func checkStalls(t *testing.T, g *collectives.Group) {
 	}
 	checkMissingRankIsNamed(t, g)
 	checkArrivalAtTheDeadline(t, g)
+	checkNewGroupAtTheDeadline(t, g)
 }
 
 // checkMissingRankIsNamed gives only one rank a deadline. It does not depend
@@ -99,16 +100,18 @@ func TestEndedContextStopsALoopThatNeverWaits(t *testing.T) {
 	})
 }
 
+// callsThatWait need rank 1.
+var callsThatWait = map[string]func(ctx context.Context, g *collectives.Group) error{
+	"Barrier":  func(ctx context.Context, g *collectives.Group) error { return g.Barrier(ctx) },
+	"NewGroup": func(ctx context.Context, g *collectives.Group) error { return errorOf(g.NewGroup(ctx, everyone(g))) },
+	"Recv":     func(ctx context.Context, g *collectives.Group) error { return collectives.Recv(ctx, g, []int{0}, 1) },
+	"Send": func(ctx context.Context, g *collectives.Group) error {
+		return collectives.Send(ctx, g, make([]int, 1<<16), 1)
+	},
+}
+
 func TestWaitingForARankThatClosed(t *testing.T) {
-	calls := map[string]func(ctx context.Context, g *collectives.Group) error{
-		"Barrier":  func(ctx context.Context, g *collectives.Group) error { return g.Barrier(ctx) },
-		"NewGroup": func(ctx context.Context, g *collectives.Group) error { return errorOf(g.NewGroup(ctx, everyone(g))) },
-		"Recv":     func(ctx context.Context, g *collectives.Group) error { return collectives.Recv(ctx, g, []int{0}, 1) },
-		"Send": func(ctx context.Context, g *collectives.Group) error {
-			return collectives.Send(ctx, g, make([]int, 1<<16), 1)
-		},
-	}
-	for name, call := range calls {
+	for name, call := range callsThatWait {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			onEachPath(t, func(t *testing.T, g *collectives.Group) {
@@ -160,22 +163,90 @@ func TestDeadlineBehindACollectiveWithoutOne(t *testing.T) {
 	})
 }
 
-func TestRacingGoroutinesGetAnError(t *testing.T) {
-	harness.Goroutines(t, []int{0, 0}, func(t *testing.T, g *collectives.Group) {
-		sub := subgroup(t, g, everyone(g))
-		if g.Rank() == 1 {
-			require.NoError(t, g.Barrier(t.Context()))
-			require.NoError(t, sub.Barrier(t.Context()))
-			return
+func TestRacingGoroutinesBreakTheGroup(t *testing.T) {
+	for _, name := range []string{"Barrier", "NewGroup"} {
+		t.Run(name, func(t *testing.T) {
+			harness.Goroutines(t, []int{0, 0}, func(t *testing.T, g *collectives.Group) {
+				sub := subgroup(t, g, everyone(g))
+				require.NoError(t, g.Barrier(t.Context()))
+				results := make(chan error)
+				for range 2 - g.Rank() {
+					go func() {
+						if g.Rank() == 0 {
+							results <- callsThatWait[name](context.Background(), sub)
+						} else {
+							results <- callsThatWait["Recv"](context.Background(), sub)
+						}
+					}()
+				}
+				for range 2 - g.Rank() {
+					err := <-results
+					require.ErrorIs(t, err, collectives.ErrBroken)
+					require.ErrorContains(t, err, "two goroutines of rank 0 raced")
+				}
+			})
+		})
+	}
+}
+
+func TestNewGroupThatTimesOutLeavesItsParentUsable(t *testing.T) {
+	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+		if g.Rank() == 2 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			defer cancel()
+			var stall *collectives.StallError
+			require.ErrorAs(t, errorOf(g.NewGroup(ctx, []Rank{2, 1})), &stall)
+			require.Equal(t, []Rank{1}, stall.Missing)
+			require.NotErrorIs(t, stall, collectives.ErrBroken)
 		}
-		results := make(chan error)
-		for range 2 {
-			go func() { results <- sub.Barrier(t.Context()) }()
-		}
-		require.ErrorContains(t, <-results, "another goroutine")
 		require.NoError(t, g.Barrier(t.Context()))
-		require.NoError(t, <-results)
+		if g.Rank() == 1 {
+			require.Error(t, errorOf(g.NewGroup(context.Background(), []Rank{2, 1})), "the attempt that it missed")
+		}
+		require.NoError(t, subgroup(t, g, everyone(g)).Barrier(t.Context()))
 	})
+}
+
+// checkNewGroupAtTheDeadline has rank 1 pass a handshake that rank 0 has just
+// given up, if the transport is slow enough to tell it.
+func checkNewGroupAtTheDeadline(t *testing.T, g *collectives.Group) {
+	if g.Rank() > 1 {
+		return
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if g.Rank() == 0 {
+		time.AfterFunc(30*time.Millisecond, cancel)
+	} else {
+		time.Sleep(32 * time.Millisecond)
+	}
+	// Any outcome is right, except a wait that never ends.
+	if sub, err := g.NewGroup(ctx, []Rank{0, 1}); err == nil {
+		_ = sub.Barrier(ctx)
+		require.NoError(t, sub.Close())
+	}
+}
+
+func TestNewGroupEndsWithItsParent(t *testing.T) {
+	for says, end := range map[string]func(*collectives.Group){
+		"context canceled": func(parent *collectives.Group) {
+			ctx, cancel := context.WithCancel(context.Background())
+			cancel()
+			_ = parent.Barrier(ctx)
+		},
+		"rank 1 closed the group": func(parent *collectives.Group) { _ = parent.Close() },
+	} {
+		harness.Goroutines(t, []int{0, 0}, func(t *testing.T, g *collectives.Group) {
+			parent := subgroup(t, g, everyone(g))
+			require.NoError(t, g.Barrier(t.Context()))
+			if g.Rank() == 0 {
+				require.ErrorContains(t, errorOf(parent.NewGroup(context.Background(), everyone(g))), says)
+			} else {
+				end(parent)
+			}
+			require.NoError(t, g.Barrier(t.Context()))
+		})
+	}
 }
 
 func TestPanicInAReductionBreaksTheGroup(t *testing.T) {
@@ -222,4 +293,18 @@ func TestLongWaitIsLoggedAndGoesOn(t *testing.T) {
 			}, collectives.WithStallWarning(20*time.Millisecond), collectives.WithLogger(slog.New(slog.NewTextHandler(lines, nil))))
 		})
 	}
+}
+
+func TestLongWaitForAMessageIsLogged(t *testing.T) {
+	lines := make(logLines, 100)
+	harness.Goroutines(t, []int{0, 0}, func(t *testing.T, g *collectives.Group) {
+		if g.Rank() == 0 {
+			require.NoError(t, collectives.Recv(context.Background(), g, []int{}, 1))
+			return
+		}
+		for line := ""; !strings.Contains(line, `waiting for rank 1" rank=0 call=Recv`); {
+			line = <-lines
+		}
+		require.NoError(t, collectives.Send(t.Context(), g, []int{}, 0))
+	}, collectives.WithStallWarning(20*time.Millisecond), collectives.WithLogger(slog.New(slog.NewTextHandler(lines, nil))))
 }

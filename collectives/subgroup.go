@@ -13,9 +13,16 @@ import (
 
 // offspring is what a group knows of the groups made from it.
 type offspring struct {
-	mu   sync.Mutex
-	made map[uint64]int // how often each set of ranks, by its hash, was asked for
-	kept map[string]*keptGroup
+	mu       sync.Mutex
+	lineages map[string]*lineage
+	kept     map[string]*keptGroup
+}
+
+// A lineage counts the groups made of one set of ranks. With the count, members
+// name the next one alike without a message, whatever order each lists them in.
+type lineage struct {
+	mu   sync.Mutex // held while one is being made
+	made int
 }
 
 // A keptGroup is handed out again to whoever asks for the same ranks.
@@ -27,7 +34,7 @@ type keptGroup struct {
 // NewGroup returns a group of the given ranks of g, in that order. It is
 // collective over those ranks alone, and leaves g as it was if it fails. It
 // refuses an empty list, a repeat and a rank out of range; ranks in its errors
-// are those of g.
+// are those of g. Goroutines may make groups of different sets of ranks at once.
 //
 // Any other rank that calls it gets a group whose Member is false, and whose
 // calls return [ErrNotMember]. The new group may outlive g, but not the job.
@@ -45,32 +52,29 @@ func (g *Group) newGroup(ctx context.Context, ranks []Rank) (*Group, error) {
 		return nil, err
 	}
 	if !slices.Contains(ranks, g.Rank()) {
-		return &Group{job: g.job, ranks: g.jobRanks(ranks)}, nil
+		return &Group{job: g.job, ranks: g.team.JobRanks(ranks)}, nil
 	}
-	// The id depends on the set, so that ranks that differ in order still meet.
-	id := g.nextID(sorted)
 	if err := g.team.Box.Err(); err != nil {
 		return nil, err
 	}
+	set := entry(&g.mu, &g.lineages, fmt.Sprint(sorted))
+	if !set.mu.TryLock() {
+		return nil, g.race()
+	}
+	defer set.mu.Unlock()
+	set.made++
+	id := call.Hash(fmt.Sprint(g.id, sorted, set.made))
 
-	j := g.job
-	j.creating.RLock()
-	defer j.creating.RUnlock()
-	if j.life.Err() != nil {
+	g.job.creating.RLock()
+	defer g.job.creating.RUnlock()
+	if g.job.closing.Load() {
 		return nil, ErrClosed
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(j.life, cancel)()
-
-	if err := j.Shake(ctx, ^id, g.jobRanks(sorted), sorted, fmt.Sprint("of ranks ", ranks)); err != nil {
-		return nil, err
-	}
-	t, err := j.NewTeam(ctx, id, g.jobRanks(ranks))
+	t, err := g.team.NewTeam(ctx, id, ranks)
 	if err != nil {
 		return nil, err
 	}
-	return j.adopt(id, t), nil
+	return g.job.adopt(id, t), nil
 }
 
 func (g *Group) checkMembers(sorted []Rank) error {
@@ -85,24 +89,17 @@ func (g *Group) checkMembers(sorted []Rank) error {
 	return g.checkRank("rank", sorted[len(sorted)-1])
 }
 
-func (g *Group) jobRanks(ranks []Rank) []Rank {
-	jobRanks := make([]Rank, len(ranks))
-	for i, rank := range ranks {
-		jobRanks[i] = g.ranks[rank]
+// entry returns the value for key, and adds a zero one if there is none.
+func entry[V any](mu *sync.Mutex, m *map[string]*V, key string) *V {
+	mu.Lock()
+	defer mu.Unlock()
+	if *m == nil {
+		*m = map[string]*V{}
 	}
-	return jobRanks
-}
-
-// nextID names a new group alike on all its members, without a message.
-func (g *Group) nextID(sorted []Rank) uint64 {
-	set := call.Hash(fmt.Sprint(g.id, sorted))
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.made == nil {
-		g.made = map[uint64]int{}
+	if (*m)[key] == nil {
+		(*m)[key] = new(V)
 	}
-	g.made[set]++
-	return call.Hash(fmt.Sprint(set, g.made[set]))
+	return (*m)[key]
 }
 
 // HostGroup returns the members of g on this rank's host, in their order in g.
@@ -159,17 +156,7 @@ func (g *Group) keep(ctx context.Context, name string, list func() ([]Rank, erro
 	if ranks == nil {
 		return &Group{job: g.job}, nil
 	}
-	key := fmt.Sprint(name, ranks)
-	g.mu.Lock()
-	if g.kept == nil {
-		g.kept = map[string]*keptGroup{}
-	}
-	if g.kept[key] == nil {
-		g.kept[key] = new(keptGroup)
-	}
-	k := g.kept[key]
-	g.mu.Unlock()
-
+	k := entry(&g.mu, &g.kept, fmt.Sprint(name, ranks))
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.group == nil || k.group.closed.Load() {

@@ -1,8 +1,8 @@
 package collectives
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 )
@@ -53,13 +53,24 @@ func failedRequest(err error) *Request {
 // takeTurn gives the caller the group's collectives, until it unlocks g.turn.
 func (g *Group) takeTurn() error {
 	if !g.turn.TryLock() {
-		return cmp.Or(g.usable(), errRace)
+		return g.race()
 	}
 	err := g.usable()
 	if err != nil {
 		g.turn.Unlock()
 	}
 	return err
+}
+
+// race breaks the group: this rank's calls could no longer be trusted to pair
+// up with the others'.
+func (g *Group) race() error {
+	if err := g.usable(); err != nil {
+		return err
+	}
+	g.team.Box.BreakEverywhere(fmt.Errorf(
+		"two goroutines of rank %d raced into collectives: make a group for each before starting them", g.Rank()))
+	return g.team.Box.Err()
 }
 
 // follow waits for an earlier collective. Giving up ends that one too.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
@@ -123,6 +124,12 @@ func (m *Message) Done() <-chan struct{} { return m.done }
 
 // Wait drives the transport until the message has ended.
 func (m *Message) Wait() error {
+	m.EndsWithin(math.MaxInt64)
+	return m.err
+}
+
+// EndsWithin is Wait for a limited time.
+func (m *Message) EndsWithin(limit time.Duration) bool {
 	net := m.box.office.net
 	start := time.Now()
 	for turn := 0; !m.ended() && time.Since(start) < net.Patience(); turn++ {
@@ -132,6 +139,9 @@ func (m *Message) Wait() error {
 	}
 	for watching := false; !m.ended(); net.Poll() {
 		waited := time.Since(start)
+		if waited > limit {
+			return false
+		}
 		if m.wanted == Anyone && !watching && waited > watchAllAfter {
 			watching = true
 			m.box.watchAll()
@@ -141,7 +151,7 @@ func (m *Message) Wait() error {
 		case <-time.After(wait.Nap(waited)):
 		}
 	}
-	return m.err
+	return true
 }
 
 func (m *Message) ended() bool {

@@ -5,7 +5,9 @@ package team
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +34,8 @@ type Config struct {
 	Logger    *slog.Logger // nil for slog's default at the time
 }
 
-func (c *Config) log() *slog.Logger { return cmp.Or(c.Logger, slog.Default()) }
+// Log returns the logger to use.
+func (c *Config) Log() *slog.Logger { return cmp.Or(c.Logger, slog.Default()) }
 
 // A Job is what all teams of one rank share.
 type Job struct {
@@ -54,8 +57,10 @@ const (
 func NewJob(c Config) *Job { return &Job{Config: c, Office: post.NewOffice(c.Net)} }
 
 // Ranks lists the job's ranks.
-func (j *Job) Ranks() []Rank {
-	ranks := make([]Rank, j.Net.Size())
+func (j *Job) Ranks() []Rank { return firstRanks(int(j.Net.Size())) }
+
+func firstRanks(n int) []Rank {
+	ranks := make([]Rank, n)
 	for i := range ranks {
 		ranks[i] = Rank(i)
 	}
@@ -70,7 +75,7 @@ func (j *Job) Meet(ctx context.Context) (*Team, error) {
 		mine.NoMemory = 1
 	}
 	ranks := j.Ranks()
-	t := j.newTeam(WholeJobID, ranks, ranks)
+	t := j.newTeam(WholeJobID, ranks, nil, nil)
 	places := make([]place, len(ranks))
 	c := allGather(elem.Bytes(places), elem.Bytes([]place{mine}))
 	c.Name = call.NameOpen
@@ -89,20 +94,33 @@ func (j *Job) Meet(ctx context.Context) (*Team, error) {
 	return t, nil
 }
 
-// Shake waits for the ranks of a new team, and checks that each lists them in
-// the same order. Errors call rank sorted[i] by labels[i].
-func (j *Job) Shake(ctx context.Context, id uint64, sorted, labels []Rank, order string) error {
-	t := j.newTeam(id, sorted, labels)
-	return t.abandon(t.Run(ctx, Claim(call.NameNewGroup, order, nil)))
+// NewTeam returns a team of some of t's ranks, in the order given. It is
+// collective over them, and ends early if t breaks or one of them closes it.
+// The handshake's errors call ranks by their numbers in t.
+func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank) (*Team, error) {
+	sub := t.Job.newTeam(id, t.JobRanks(ranks), nil, t)
+	// The handshake has a team of its own, in an order that all ranks know.
+	sorted := slices.Sorted(slices.Values(ranks))
+	shake := t.Job.newTeam(^id, t.JobRanks(sorted), sorted, t)
+	err := shake.abandon(shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil)))
+	if err == nil {
+		err = sub.settle(ctx)
+	}
+	if err != nil {
+		// This also tells a rank that came just in time to pass the handshake.
+		return nil, sub.abandon(err)
+	}
+	sub.parent = nil
+	return sub, nil
 }
 
-// NewTeam is collective over ranks, which have shaken hands.
-func (j *Job) NewTeam(ctx context.Context, id uint64, ranks []Rank) (*Team, error) {
-	t := j.newTeam(id, ranks, j.Ranks()[:len(ranks)])
-	if err := t.settle(ctx); err != nil {
-		return nil, t.abandon(err)
+// JobRanks converts ranks of the team.
+func (t *Team) JobRanks(ranks []Rank) []Rank {
+	jobRanks := make([]Rank, len(ranks))
+	for i, rank := range ranks {
+		jobRanks[i] = t.Ranks[rank]
 	}
-	return t, nil
+	return jobRanks
 }
 
 // abandon closes a team that nobody else has seen, and returns err.

@@ -131,7 +131,7 @@ func (t *Team) share(size int, failure error) (region *shm.Region, ok bool, err 
 	failed := []byte{0}
 	if failure != nil {
 		failed[0] = 1
-		t.Job.log().Debug("tutti: a group does without shared memory", "rank", t.Job.Net.Rank(), "cause", failure)
+		t.Job.Log().Debug("tutti: a group does without shared memory", "rank", t.Job.Net.Rank(), "cause", failure)
 	}
 	err = t.merge(failed)
 	return region, err == nil && failed[0] == 0, err

@@ -26,8 +26,10 @@ type rollCalls struct {
 	rolls  map[uint32]*roll
 	serial uint32
 
-	warning  atomic.Pointer[warning] // another rank's, to be logged here too
-	warnedAt time.Time
+	warning   atomic.Pointer[warning] // another rank's, to be logged here too
+	warnedAt  time.Time
+	slowCall  uint64    // the latest call that had to wait,
+	slowSince time.Time // and when it first did
 }
 
 type roll struct {
@@ -175,7 +177,13 @@ func (t *Team) onNote(from Rank, data []byte) {
 // warn logs who is missing from a long wait, once in each WarnAfter.
 func (t *Team) warn(waited time.Duration) {
 	period := t.Job.WarnAfter
-	if period <= 0 || waited < period {
+	if period <= 0 || waited < time.Millisecond {
+		return
+	}
+	if call := t.entered.Load(); t.slowCall != call || t.slowSince.IsZero() {
+		t.slowCall, t.slowSince = call, time.Now().Add(-waited)
+	}
+	if waited = time.Since(t.slowSince); waited < period {
 		return
 	}
 	w := t.warning.Swap(nil)
@@ -189,7 +197,7 @@ func (t *Team) warn(waited time.Duration) {
 		w = &warning{missing: t.callRoll(nil)}
 	}
 	if t.warnedAt = time.Now(); len(w.missing) > 0 {
-		t.Job.log().Warn("tutti: a collective is still waiting for "+NameRanks(w.missing),
+		t.Job.Log().Warn("tutti: a collective is still waiting for "+NameRanks(w.missing),
 			"rank", t.labels[t.Me], "call", t.calling.String(), "waited", waited.Round(time.Millisecond), "missing", w.missing)
 	}
 }

@@ -71,13 +71,19 @@ func (t *Team) Check(peer Rank, waited time.Duration) error {
 	if err := t.ctx.Err(); err != nil && (!t.committed || waited > post.Grace) {
 		return err
 	}
-	if waited > leftGrace {
-		if left := t.Box.Left(peer); !left.IsZero() && time.Since(left) > leftGrace {
-			return fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.index[peer]])
-		}
+	if t.parent != nil && t.parent.Box.Err() != nil {
+		return t.parent.Box.Err()
+	}
+	if waited > leftGrace && (t.wasLeftBy(peer) || t.parent != nil && t.parent.wasLeftBy(peer)) {
+		return fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.index[peer]])
 	}
 	t.warn(waited)
 	return nil
+}
+
+func (t *Team) wasLeftBy(peer Rank) bool {
+	left := t.Box.Left(peer)
+	return !left.IsZero() && time.Since(left) > leftGrace
 }
 
 // Fail implements wait.Monitor. It breaks the team for every member.

@@ -23,6 +23,7 @@ type Team struct {
 
 	index  map[Rank]int // into Ranks
 	labels []Rank       // what errors call each rank
+	parent *Team        // while this one is being made
 
 	all     circle
 	leaders circle    // has members only on a leader of a shared team
@@ -37,8 +38,11 @@ type Team struct {
 	rollCalls
 }
 
-func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
-	t := &Team{Job: j, Ranks: ranks, labels: labels, index: make(map[Rank]int, len(ranks))}
+func (j *Job) newTeam(id uint64, ranks, labels []Rank, parent *Team) *Team {
+	if labels == nil {
+		labels = firstRanks(len(ranks))
+	}
+	t := &Team{Job: j, Ranks: ranks, labels: labels, parent: parent, index: make(map[Rank]int, len(ranks))}
 	for i, rank := range ranks {
 		t.index[rank] = i
 	}

@@ -33,17 +33,14 @@ type Transport struct {
 	stopped      chan struct{}
 
 	polling  sync.Mutex // held to deliver, which keeps frames in order
-	inbox    []byte
-	incoming *mpi.Request
-	received int64
-	polled   time.Time
+	inbox    *inbox
 	deaf     bool // after a failure or Close
 	finished []*operation
 
 	mu      sync.Mutex
 	pending []*operation
 	spare   [][]byte
-	sent    []int64 // frames, to each rank
+	sent    []uint64 // frames, to each rank
 	tickets map[int]bool
 	ticket  int
 	voids   int // cancelled pulls whose push may still come
@@ -83,7 +80,7 @@ func Over(ctx context.Context, comm *mpi.Comm) (*Transport, error) {
 	}
 	t := &Transport{
 		stop: make(chan struct{}), stopped: make(chan struct{}),
-		inbox: make([]byte, transport.MaxFrame), sent: make([]int64, comm.Size()), tickets: map[int]bool{},
+		sent: make([]uint64, comm.Size()), tickets: map[int]bool{},
 	}
 	if t.frames, err = comm.Dup(); err != nil {
 		return nil, err
@@ -91,6 +88,7 @@ func Over(ctx context.Context, comm *mpi.Comm) (*Transport, error) {
 	if t.bulk, err = comm.Dup(); err != nil {
 		return nil, err
 	}
+	t.inbox = newInbox(t.frames)
 	return t, nil
 }
 
@@ -106,16 +104,14 @@ func (t *Transport) Start(h transport.Handler) {
 	t.handler = h
 	go func() {
 		defer close(t.stopped)
-		for {
-			interval := 20 * time.Millisecond
-			if t.moving.Load() > 0 {
-				interval = time.Millisecond
-			}
+		for interval := time.Millisecond; ; {
 			select {
 			case <-t.stop:
 				return
 			case <-time.After(interval):
-				t.Poll()
+			}
+			if interval = min(2*interval, 20*time.Millisecond); t.poll() || t.moving.Load() > 0 {
+				interval = time.Millisecond
 			}
 		}
 	}()
@@ -148,10 +144,7 @@ func (t *Transport) Close(hurry bool) error {
 	if err != nil {
 		return fmt.Errorf("MPI is left running, since other ranks have not closed: %w", err)
 	}
-	if t.incoming != nil {
-		_, err = t.incoming.Cancel()
-	}
-	if err = errors.Join(err, t.frames.Free(), t.bulk.Free()); err == nil && t.finalizes {
+	if err = errors.Join(t.inbox.close(), t.frames.Free(), t.bulk.Free()); err == nil && t.finalizes {
 		return mpi.Finalize()
 	}
 	return err
@@ -182,7 +175,7 @@ func (t *Transport) drain(ctx context.Context) error {
 		defer t.polling.Unlock()
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		return t.received == t.sent[t.Rank()] && len(t.pending) == 0, t.failure
+		return t.inbox.delivered == t.sent[t.Rank()] && len(t.pending) == 0, t.failure
 	})
 }
 

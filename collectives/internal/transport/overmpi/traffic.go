@@ -4,8 +4,8 @@ package overmpi
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
-	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/mpi"
@@ -15,8 +15,6 @@ import (
 const (
 	frameTag = 0
 	maxSpare = 8
-	// maxFramesPerPoll keeps a flood from holding up the rank that polls.
-	maxFramesPerPoll = 64
 )
 
 // An operation is a request that MPI has not completed.
@@ -52,7 +50,7 @@ func (t *Transport) Send(to world.Rank, head, body []byte) {
 	if last := len(t.spare) - 1; last >= 0 {
 		frame, t.spare = t.spare[last][:0], t.spare[:last]
 	}
-	frame = append(append(frame, head...), body...)
+	frame = binary.LittleEndian.AppendUint64(append(append(frame, head...), body...), t.sent[to])
 	t.sent[to]++
 	request, err := mpi.Isend(t.frames, frame, to, frameTag)
 	t.track(&operation{frame: frame}, request, err)
@@ -98,15 +96,19 @@ func (op *operation) Cancel() bool {
 }
 
 // Poll implements transport.Transport.
-func (t *Transport) Poll() {
+func (t *Transport) Poll() { t.poll() }
+
+// poll reports whether it delivered a frame.
+func (t *Transport) poll() bool {
 	if !t.polling.TryLock() {
-		return
+		return false
 	}
 	defer t.polling.Unlock()
 	if t.deaf {
-		return
+		return false
 	}
-	err := t.reap(t.deliverFrames())
+	before := t.inbox.delivered
+	err := t.reap(t.inbox.deliver(t.handler))
 	for _, op := range t.finished {
 		op.done()
 	}
@@ -115,31 +117,7 @@ func (t *Transport) Poll() {
 		t.deaf = true
 		t.handler.Gone(t.Rank(), err)
 	}
-}
-
-// deliverFrames stops at the first frame for a rank that polls all the time: it
-// has work to do, and looking for another costs MPI a round of system calls.
-func (t *Transport) deliverFrames() (err error) {
-	limit, now := maxFramesPerPoll, time.Now()
-	if now.Sub(t.polled) < time.Millisecond/2 {
-		limit = 1
-	}
-	t.polled = now
-	for range limit {
-		if t.incoming == nil {
-			if t.incoming, err = mpi.Irecv(t.frames, t.inbox, mpi.AnySource, frameTag); err != nil {
-				return err
-			}
-		}
-		status, done, err := t.incoming.Test()
-		if !done || err != nil {
-			return err
-		}
-		t.incoming = nil
-		t.received++
-		t.handler.Frame(status.Source, t.inbox[:status.Bytes])
-	}
-	return nil
+	return t.inbox.delivered > before
 }
 
 // reap moves completed transfers to finished. It returns the transport's first
