@@ -65,3 +65,5 @@ $(GOLANGCI):
 
 bench: tools ## every table of docs/performance.md; run it on an idle machine
 	OPENMPI5="$(OPENMPI5)" scripts/bench
+
+include release.mk
