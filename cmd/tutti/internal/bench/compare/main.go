@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -24,8 +26,8 @@ import (
 const (
 	inPlace = iota
 	outOfPlace
-	barrier
-	memoryCopy
+	memoryCopy // by C programs
+	barrier    // by tutti
 )
 
 const ranks = 2
@@ -87,7 +89,9 @@ func compare(options *bench.Options, overTCP bool, openMPI5 string) error {
 				contenders = append(contenders, bench.Contender{Name: j.name, Time: j.timer(kind, series[i].Bytes)})
 			}
 		}
-		contenders = append(contenders, bench.Contender{Name: "memory copy", Time: jobs[0].timer(memoryCopy, series[i].Bytes)})
+		if c := slices.IndexFunc(jobs, func(j *job) bool { return strings.HasPrefix(j.name, "C ") }); c >= 0 {
+			contenders = append(contenders, bench.Contender{Name: "memory copy", Time: jobs[c].timer(memoryCopy, series[i].Bytes)})
+		}
 		return series[i].Race(contenders, jobs[0].timer(barrier, 0), plan.Rounds)
 	})
 	if bar.Clear(); err != nil {

@@ -20,7 +20,7 @@ func serve(socket string) {
 		if err != nil {
 			return err
 		}
-		var buf, other []float64
+		var buf []float64
 		for requests := bufio.NewReader(conn); ; {
 			var kind, bytes, times int
 			if _, err := fmt.Fscanln(requests, &kind, &bytes, &times); errors.Is(err, io.EOF) {
@@ -29,14 +29,14 @@ func serve(socket string) {
 				return err
 			}
 			if bytes/8 > len(buf) {
-				buf, other = slices.Repeat([]float64{0}, bytes/8), slices.Repeat([]float64{0}, bytes/8)
+				buf = slices.Repeat([]float64{0}, bytes/8)
 			}
 			buf := buf[:bytes/8]
-			seconds, err := bench.Repeat(map[int]func() error{
-				inPlace:    func() error { return collectives.AllReduce(ctx, g, buf, collectives.Sum) },
-				barrier:    func() error { return g.Barrier(ctx) },
-				memoryCopy: func() error { copy(other, buf); return nil },
-			}[kind]).Time(ctx, g, times)
+			call := func() error { return collectives.AllReduce(ctx, g, buf, collectives.Sum) }
+			if kind == barrier {
+				call = func() error { return g.Barrier(ctx) }
+			}
+			seconds, err := bench.Repeat(call).Time(ctx, g, times)
 			if err != nil {
 				return err
 			}

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-enum { IN_PLACE, OUT_OF_PLACE };
+enum { IN_PLACE, OUT_OF_PLACE, MEMORY_COPY };
 
 static double *dst, *src;
 
@@ -25,7 +25,12 @@ static double *touched(double *old, int bytes) {
 
 static void repeat(int kind, int bytes, int times) {
 	for (int i = 0; i < times; i++) {
-		MPI_Allreduce(kind == IN_PLACE ? MPI_IN_PLACE : src, dst, bytes / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+		if (kind == MEMORY_COPY) {
+			memcpy(dst, src, bytes);
+			__asm__ volatile("" ::: "memory"); // or the compiler would copy once
+		} else {
+			MPI_Allreduce(kind == IN_PLACE ? MPI_IN_PLACE : src, dst, bytes / 8, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+		}
 	}
 }
 
