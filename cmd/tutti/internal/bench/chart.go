@@ -16,7 +16,7 @@ import (
 
 // WriteSVG draws a panel of time by size for each table that has sizes.
 func WriteSVG(w io.Writer, tables []Table) error {
-	const columns, width, height = 2, 380, 300
+	const columns, width, height = 2, 460, 320
 	tables = slices.DeleteFunc(slices.Clone(tables), func(t Table) bool { return t.Rows[0].Bytes == 0 })
 	if len(tables) == 0 {
 		return errors.New("a chart needs a case that has sizes")
@@ -44,7 +44,7 @@ func (t Table) plot() (*plot.Plot, error) {
 	p := plot.New()
 	p.Title.Text, p.Y.Label.Text = t.Title, "µs a call (lower is better)"
 	p.X.Scale, p.Y.Scale, p.Legend.Top, p.Legend.Left = plot.LogScale{}, plot.LogScale{}, true, true
-	p.Legend.TextStyle.Font.Size, p.Legend.XOffs = 9, 6
+	p.Legend.TextStyle.Font.Size, p.X.Tick.Label.Font.Size, p.Legend.XOffs = 9, 8, 6
 
 	names, curves := []string{"tutti"}, map[string]plotter.XYs{}
 	for _, rival := range t.Rows[0].Rivals {
