@@ -28,14 +28,17 @@ func hostsOf(ranks, perHost int) []int {
 	return hosts
 }
 
-// countingNet counts the frames that each rank sends.
+// countingNet counts the frames with a payload that each rank sends. A slow
+// machine adds others, which ask whether a peer has left.
 type countingNet struct {
 	transport.Transport
 	sent []atomic.Int64
 }
 
 func (n countingNet) Send(to Rank, head, body []byte) {
-	n.sent[n.Rank()].Add(1)
+	if len(body) > 0 {
+		n.sent[n.Rank()].Add(1)
+	}
 	n.Transport.Send(to, head, body)
 }
 
@@ -53,12 +56,12 @@ func TestThousandRanks(t *testing.T) {
 				before, sum := sent[me].Load(), []int{int(me)}
 				require.NoError(t, collectives.AllReduce(ctx, g, sum, collectives.Sum))
 				require.Equal(t, ranks*(ranks-1)/2, sum[0])
-				// A slow machine may add a frame that asks whether a peer has left.
-				limit := 2 * bits.Len(ranks/uint(perHost))
-				if int(me)%perHost != 0 {
-					limit = 1
+				if frames := int(sent[me].Load() - before); int(me)%perHost == 0 {
+					require.Positive(t, frames)
+					require.LessOrEqual(t, frames, bits.Len(uint((ranks+perHost-1)/perHost)), "frames for a small AllReduce")
+				} else {
+					require.Zero(t, frames, "only leaders use the transport")
 				}
-				require.LessOrEqual(t, sent[me].Load()-before, int64(limit), "frames for a small AllReduce")
 
 				for _, operation := range []string{"Reduce", "Broadcast", "AllGather", "Scan", "Scatter", "Gather"} {
 					integers[int16]().try(t, g, trial{operation, 1, collectives.Sum, 777, 1})
