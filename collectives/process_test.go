@@ -244,6 +244,9 @@ func processorTime(t *testing.T) time.Duration {
 }
 
 func TestWaitingRankSleeps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("short runs are for the race detector, which doubles the cost")
+	}
 	const settle, watched = 100 * time.Millisecond, time.Second
 	for _, shm := range []string{"on", "off"} {
 		t.Run("shm "+shm, func(t *testing.T) {
