@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/tutti-hpc/tutti/world"
 )
@@ -125,6 +126,18 @@ func TestGarbledRankIsLost(t *testing.T) {
 	_, err := job[1].peers[0].socket().conn.Write(bytes.Repeat([]byte{0xff}, headerSize))
 	require.NoError(t, err)
 	assert.ErrorContains(t, job[2].requireLost(t, 1), "garbled message")
+}
+
+// A mapped file that has been cut short fails a write on a sound connection.
+func TestFailedWriteIsALossAndNoHang(t *testing.T) {
+	unreadable, err := unix.Mmap(-1, 0, 1<<20, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, unix.Munmap(unreadable)) })
+	job := newJob(t, 2)
+	ticket, _ := job[0].Pull(1, make([]byte, len(unreadable)), func() {})
+	job[1].Push(0, ticket, unreadable, func() {})
+	assert.ErrorIs(t, job[1].requireLost(t, 0), unix.EFAULT)
+	assert.Error(t, job[0].requireLost(t, 1))
 }
 
 func TestUnreachableRankIsLost(t *testing.T) {

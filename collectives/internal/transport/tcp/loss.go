@@ -21,6 +21,9 @@ func (p *peer) broke(err error) {
 	p.out.mu.Lock()
 	writeErr := p.out.failure
 	p.out.mu.Unlock()
+	if errors.Is(err, io.EOF) && writeErr != nil && !errors.Is(writeErr, syscall.EPIPE) {
+		err = writeErr // which is what ended the reading
+	}
 	switch {
 	case p.saidBye || errors.Is(writeErr, errHungUp):
 	case errors.Is(err, syscall.ETIMEDOUT) || errors.Is(writeErr, syscall.ETIMEDOUT):

@@ -66,6 +66,7 @@ func (o *outbox) write(parts ...[]byte) (int, error) {
 	n, err := o.socket.write(parts)
 	if err != nil && !errors.Is(err, errWouldBlock) {
 		o.failure = err
+		_ = o.socket.conn.CloseRead() // the reader reports it, even if the connection is sound
 	}
 	return n, err
 }
