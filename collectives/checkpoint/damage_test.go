@@ -1,6 +1,8 @@
 package checkpoint
 
 import (
+	"bytes"
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"slices"
@@ -115,4 +117,31 @@ func TestNewerFormatIsRefusedByName(t *testing.T) {
 	dir := saved(t, 2, 2)
 	overwrite(t, filepath.Join(versionDir(t, dir, 2), "global"), append(preamble(2), "who knows"...))
 	inStore(t, dir, 2, func(r rank) { r.loadFails("it has format 2, and this release reads only format 1") })
+}
+
+// A short stores one byte, and a long wants two back.
+type (
+	short struct{}
+	long  struct{}
+)
+
+func (short) MarshalBinary() ([]byte, error) { return []byte{1}, nil }
+func (*short) UnmarshalBinary([]byte) error  { return nil }
+func (long) MarshalBinary() ([]byte, error)  { return []byte{1, 2}, nil }
+
+func (*long) UnmarshalBinary(data []byte) error {
+	return binary.Read(bytes.NewReader(data), order, new(uint16))
+}
+
+func TestTypeThatRefusesItsBytesIsNoDamage(t *testing.T) {
+	inStore(t, t.TempDir(), 2, func(r rank) {
+		require.NoError(r, r.Save(r.ctx, long{}, long{}))
+		require.NoError(r, r.Save(r.ctx, short{}, short{}))
+		for _, state := range [][2]any{{new(long), nil}, {new(short), new(long)}} {
+			_, err := r.Load(r.ctx, state[0], state[1])
+			assert.ErrorContains(r, err, "failed to decode itself: unexpected EOF")
+			assert.NotErrorIs(r, err, ErrDamaged)
+			assert.EqualValues(r, 2, r.Version())
+		}
+	})
 }

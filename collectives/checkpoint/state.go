@@ -96,7 +96,8 @@ func readFailure(name string, err error) error {
 		return nil
 	}
 	for _, sign := range signsOfDamage {
-		if errors.Is(err, sign) {
+		// A type's own method is given verified bytes, whatever it says of them.
+		if errors.Is(err, sign) && !errors.Is(err, codec.ErrOwnMethod) {
 			err = damagef("%w", err)
 			break
 		}

@@ -14,6 +14,8 @@ var (
 	ErrType = errors.New("the type differs")
 	// ErrDamaged means that no value encodes to the bytes.
 	ErrDamaged = errors.New("damaged data")
+	// ErrOwnMethod means that a type's own method refused the bytes.
+	ErrOwnMethod = errors.New("failed to decode itself")
 )
 
 // maxSteps is how much of a path a message shows.

@@ -79,7 +79,7 @@ func (d *decoder) marshaler(p *plan, at unsafe.Pointer) *fault {
 		return v.(encoding.BinaryUnmarshaler).UnmarshalBinary(data)
 	})
 	if err != nil {
-		return faultf("%v failed to decode itself: %w", p.typ, err)
+		return faultf("%v %w: %w", p.typ, ErrOwnMethod, err)
 	}
 	return nil
 }
