@@ -154,24 +154,14 @@ func (c *Channel[C, R]) checkWorker(rank collectives.Rank) error {
 }
 
 func send[C, R, T any](ctx context.Context, c *Channel[C, R], message T, to collectives.Rank) error {
-	// Measuring copies no large slice, and stops at the limit.
-	left := allowance(c.maxSize)
-	if err := codec.Encode(&left, &message); left < 0 {
-		return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, c.maxSize)
-	} else if err != nil {
+	size, err := codec.Size(&message)
+	if err != nil {
 		return err
 	}
-	return collectives.SendValue(ctx, c.group, message, to)
-}
-
-// An allowance is a writer that takes only so many bytes.
-type allowance int
-
-func (a *allowance) Write(b []byte) (int, error) {
-	if *a -= allowance(len(b)); *a < 0 {
-		return 0, ErrTooLarge
+	if size > c.maxSize {
+		return fmt.Errorf("%w: it has %d bytes, and the limit is %d bytes", ErrTooLarge, size, c.maxSize)
 	}
-	return len(b), nil
+	return collectives.SendValue(ctx, c.group, message, to)
 }
 
 func report(call string, err error) error {

@@ -114,7 +114,7 @@ func checkSizeLimit(t *testing.T, g *collectives.Group) {
 	case command.Master:
 		err := ch.Send(ctx, make([]byte, 1001), 1)
 		require.ErrorIs(t, err, command.ErrTooLarge)
-		require.ErrorContains(t, err, "1000 bytes")
+		require.ErrorContains(t, err, "it has 1009 bytes, and the limit is 1000 bytes")
 		require.NoError(t, ch.Send(ctx, make([]byte, 900), 1))
 	case 1:
 		require.ErrorIs(t, ch.Reply(ctx, string(make([]byte, 1<<20))), command.ErrTooLarge)

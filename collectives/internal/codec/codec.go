@@ -76,6 +76,25 @@ func Encode(w io.Writer, v any) error {
 	return buffered.Flush()
 }
 
+// Size returns the length of what Marshal returns, and copies no slice for it.
+func Size[T any](v *T) (int, error) {
+	root, err := rootOf(reflect.TypeFor[T](), v == nil)
+	if err != nil {
+		return 0, err
+	}
+	var size counter
+	e := encoder{w: &size}
+	err = e.root(root, unsafe.Pointer(v))
+	return int(size), err
+}
+
+type counter int
+
+func (c *counter) Write(b []byte) (int, error) {
+	*c += counter(len(b))
+	return len(b), nil
+}
+
 // Decode is Unmarshal for the pointer dst and the next size bytes of r. Large
 // slices and matrices are read straight into their final place.
 func Decode(dst any, r io.Reader, size int64) error {

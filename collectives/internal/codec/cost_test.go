@@ -24,6 +24,7 @@ func TestLargeArraysStreamWithoutACopy(t *testing.T) {
 	}
 	data := marshal(t, v)
 	assert.Less(t, allocated(func() { require.NoError(t, Encode(io.Discard, &v)) }), slack)
+	assert.Less(t, allocated(func() { _, _ = Size(&v) }), streamBuffer)
 	assert.Less(t, allocated(func() {
 		require.NoError(t, Decode(new(model), bytes.NewReader(data), int64(len(data))))
 	}), 4*n*n*floatSize+slack)

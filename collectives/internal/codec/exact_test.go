@@ -34,6 +34,9 @@ func carry[T any](t *testing.T, v T) T {
 	var stream bytes.Buffer
 	require.NoError(t, Encode(&stream, &v))
 	require.Equal(t, data, stream.Bytes())
+	size, err := Size(&v)
+	require.NoError(t, err)
+	require.Len(t, data, size)
 
 	var streamed, got T
 	require.NoError(t, Decode(&streamed, iotest.OneByteReader(&stream), int64(len(data))))
