@@ -26,7 +26,8 @@ const NoColor = -1
 type Comm struct {
 	handle     C.tutti_handle
 	rank, size Rank
-	users      gate
+	users      gate // calls in progress
+	holders    gate // nonblocking collectives in progress, which Open MPI cannot finish on a freed handle
 	breath     breath
 	borrowed   bool // the handle is not this package's to free
 }
@@ -181,10 +182,17 @@ func (c *Comm) Free() error {
 	return failure("Free", err)
 }
 
-// release frees the handle, once the last call has left a freed communicator.
+// release runs once the last call has left a freed communicator.
 func (c *Comm) release() error {
 	comms.Delete(c)
-	if c.borrowed || enterLibrary() != nil {
+	c.holders.enter()
+	c.holders.shut()
+	return c.letGo()
+}
+
+// letGo ends one hold on c, and frees the handle after the last on a freed one.
+func (c *Comm) letGo() error {
+	if !c.holders.leave() || c.borrowed || enterLibrary() != nil {
 		return nil
 	}
 	defer library.leave()
@@ -205,7 +213,7 @@ func (c *Comm) Handle() (int, error) {
 // Adopt returns a Comm for a communicator that other code in this process made,
 // given its Fortran handle (MPI_Comm_c2f). It is local, and sets the error
 // handler to MPI_ERRORS_RETURN. That code still owns the communicator, and
-// frees it after [Comm.Free].
+// frees it after [Comm.Free], once the requests on it are complete.
 func Adopt(handle int) (*Comm, error) {
 	var c *Comm
 	err := local(func() (err error) {

@@ -143,6 +143,7 @@ func requireRunning() error {
 // Finalize ends MPI; later calls return [ErrFinalized]. It is collective over
 // the job. It does nothing if other code started MPI. If a call on another
 // goroutine is still blocked after 2 s, it fails and leaves MPI running.
+// Wait for requests first: any still in progress ends with [ErrFinalized].
 func Finalize() error {
 	lifecycle.Lock()
 	defer lifecycle.Unlock()

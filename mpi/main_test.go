@@ -66,6 +66,12 @@ func TestOneRankEndsTheJob(t *testing.T) {
 		{name: "short Bcast", status: 1, stderr: "rank 1: mpi: Bcast on rank 1: " + overrun,
 			first: func(c *mpi.Comm) error { return mpi.Bcast(c, make([]int, 9), 0) },
 			fail:  func(c *mpi.Comm) error { _ = mpi.Bcast(c, []int{0}, 0); return nil }},
+		{name: "short Alltoall", status: 1, stderr: "rank 1: mpi: Alltoall on rank 1: .*" + overrun,
+			first: func(c *mpi.Comm) error { return mpi.Alltoall(c, make([]int, 20000), make([]int, 20000)) },
+			fail: func(c *mpi.Comm) error {
+				_ = mpi.Alltoall(c, make([]int, 10000, 20000), make([]int, 10000)) // with room for the overrun
+				return nil
+			}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()

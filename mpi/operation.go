@@ -39,7 +39,7 @@ func (o *operation) run(c *Comm, call string, err error) error {
 		return failure(call, err)
 	}
 	defer c.leave()
-	return unguardedFailure(call, o.issue(c, nil))
+	return collectiveFailure(call, o.issue(c, nil))
 }
 
 // start is run for a nonblocking call.
@@ -48,7 +48,8 @@ func (o *operation) start(c *Comm, call string, err error) (*Request, error) {
 		return nil, failure(call, err)
 	}
 	defer c.leave()
-	r := &Request{call: call}
+	r := &Request{call: call, holds: c}
+	c.holders.enter() // it is open for as long as a call is inside c
 	r.pin(o.dst)
 	r.pin(o.src)
 	return r.started(o.issue(c, r))

@@ -7,8 +7,12 @@ import (
 	"sync"
 )
 
-// firstSweep is how many requests may be pending before any is looked at.
+// firstSweep is what the pending requests may weigh before any is looked at.
 const firstSweep = 1024
+
+// weight is 1, and 1 more for each 64 KiB, so that a few dropped requests with
+// long buffers prompt a sweep as many short ones do.
+func (r *Request) weight() int { return 1 + r.pinned>>16 }
 
 // pending holds every incomplete request, so that the buffers of a dropped one
 // outlive MPI's use of them.
@@ -18,6 +22,7 @@ var pending = requestSet{sweepAt: firstSweep}
 type requestSet struct {
 	mu       sync.Mutex
 	requests []*Request
+	weight   int
 	sweepAt  int
 }
 
@@ -25,9 +30,10 @@ func (s *requestSet) add(r *Request) {
 	s.mu.Lock()
 	r.slot = len(s.requests)
 	s.requests = append(s.requests, r)
-	crowded := len(s.requests) >= s.sweepAt
+	s.weight += r.weight()
+	crowded := s.weight >= s.sweepAt
 	if crowded {
-		s.sweepAt *= 2
+		s.sweepAt = 2 * s.weight
 	}
 	s.mu.Unlock()
 	if crowded {
@@ -38,6 +44,7 @@ func (s *requestSet) add(r *Request) {
 func (s *requestSet) remove(r *Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.weight -= r.weight()
 	last := len(s.requests) - 1
 	moved := s.requests[last]
 	s.requests[r.slot], moved.slot = moved, r.slot
@@ -52,7 +59,7 @@ func (s *requestSet) snapshot() []*Request {
 }
 
 // sweep releases requests that have finished unobserved. It runs whenever the
-// set has doubled, which costs each request a constant on average.
+// set's weight has doubled, which costs each request a constant on average.
 func (s *requestSet) sweep() {
 	for _, r := range s.snapshot() {
 		if r.mu.TryLock() {
@@ -62,7 +69,7 @@ func (s *requestSet) sweep() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sweepAt = max(firstSweep, 2*len(s.requests))
+	s.sweepAt = max(firstSweep, 2*s.weight)
 }
 
 // abandon completes every request once MPI has been finalized.

@@ -33,6 +33,8 @@ type Request struct {
 	receive     bool
 	width, room int   // of a receive: bytes in an element, and in the buffer
 	anyTagOn    *Comm // where it receives with AnyTag, if it does
+	holds       *Comm // of a collective: whose handle must outlive it
+	pinned      int   // bytes in its buffers
 
 	mu       sync.Mutex
 	handle   C.tutti_handle
@@ -57,9 +59,14 @@ func (r *Request) pin(buf []byte) {
 		r.pins = pinners.Get().(*runtime.Pinner)
 	}
 	r.pins.Pin(&buf[0])
+	r.pinned += len(buf)
 }
 
-func (r *Request) unpin() {
+// release gives up what r kept for MPI. It runs once.
+func (r *Request) release() {
+	if r.holds != nil {
+		_ = r.holds.letGo() // if that frees it, Free has returned, so there is nobody to tell
+	}
 	if r.pins != nil {
 		r.pins.Unpin()
 		pinners.Put(r.pins)
@@ -73,11 +80,11 @@ func (r *Request) started(err error) (*Request, error) {
 		die(1, "%v: MPI still owns a part of the buffer", failure(r.call, err))
 	}
 	if err != nil {
-		r.unpin()
+		r.release()
 		return nil, failure(r.call, err)
 	}
 	if r.handle == 0 { // it is complete already
-		r.unpin()
+		r.release()
 		r.done = true
 	} else {
 		pending.add(r)
@@ -142,7 +149,7 @@ func (r *Request) advance(tries C.int) {
 
 func (r *Request) complete(status Status, cause error) {
 	r.done, r.status, r.err = true, status, unguardedFailure(r.call, cause)
-	r.unpin()
+	r.release()
 	pending.remove(r)
 }
 

@@ -5,6 +5,7 @@ package mpi_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -44,6 +45,25 @@ func checkRequests(t *testing.T, c *mpi.Comm) {
 
 	_, err = new(mpi.Request).Wait()
 	require.ErrorIs(t, err, mpi.ErrRequest)
+}
+
+// A collective takes several rounds, and needs its communicator for each.
+func checkCollectiveOutlivesFree(t *testing.T, c *mpi.Comm) {
+	for _, n := range []int{1, 1 << 14} {
+		dup, sum := must(c.Dup()), slices.Repeat([]int{1}, n)
+		handle := must(dup.Handle())
+		reduce, barrier := must(mpi.Iallreduce(dup, sum, sum, mpi.Sum)), must(dup.Ibarrier())
+		require.NoError(t, dup.Free())
+		require.ErrorIs(t, dup.Barrier(), mpi.ErrFreed)
+		require.NoError(t, mpi.WaitAll(reduce, barrier))
+		same(t, slices.Repeat([]int{int(c.Size())}, n), sum)
+
+		if c.Size() == 1 { // with no message in flight, MPI reuses a handle at once
+			next := must(c.Dup())
+			require.Equal(t, handle, must(next.Handle()), "the last request freed the handle")
+			require.NoError(t, next.Free())
+		}
+	}
 }
 
 func checkCancel(t *testing.T, c *mpi.Comm) {
@@ -90,6 +110,19 @@ func TestRequestLifetimes(t *testing.T) {
 				require.NoError(t, mpi.Send(c, []byte{1}, 0, 1))
 			}
 			require.Eventually(t, func() bool { runtime.GC(); return collected.Load() }, time.Minute, time.Millisecond)
+		})
+
+		t.Run("long buffers of dropped requests do not pile up", func(t *testing.T) {
+			const messages, bytes = 16, 16 << 20
+			got := make([]byte, bytes)
+			for range messages {
+				must(mpi.Isend(c, make([]byte, bytes), 0, 3))
+				must(mpi.Recv(c, got, 0, 3))
+			}
+			runtime.GC()
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			require.Less(t, memory.HeapAlloc, uint64(messages*bytes/2))
 		})
 
 		t.Run("WaitContext does not burn a core", func(t *testing.T) {

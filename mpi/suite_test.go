@@ -30,6 +30,7 @@ var checks = []struct {
 	{"null peer", checkProcNull},
 	{"synchronous send", checkSsend},
 	{"requests", checkRequests},
+	{"a collective outlives Free", checkCollectiveOutlivesFree},
 	{"cancel", checkCancel},
 	{"split", checkSplit},
 	{"groups", checkGroups},

@@ -128,7 +128,7 @@ func (o *operation) runUneven(c *Comm, call string, dstLayout, srcLayout *encodi
 		return failure(call, err)
 	}
 	defer c.leave()
-	return unguardedFailure(call, check(C.tutti_uneven(c.handle, o.kind,
+	return collectiveFailure(call, check(C.tutti_uneven(c.handle, o.kind,
 		address(o.dst), dstLayout.address(), address(o.src), srcLayout.address(),
 		C.bool(o.inPlace), C.int(o.count*o.datatype.units), o.datatype.code, C.tutti_op(o.op), C.int(o.root))))
 }

@@ -12,6 +12,7 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -73,6 +74,15 @@ func (e *envEdits) undo() {
 func nullReceive(r *Request) *Request {
 	r.done, r.status = true, Status{Source: ProcNull, Tag: AnyTag}
 	return r
+}
+
+// collectiveFailure is unguardedFailure for a blocking collective. Open MPI's
+// MPI_Alltoall reports a truncation as MPI_ERR_OTHER.
+func collectiveFailure(call string, cause error) error {
+	if cause != nil && errors.Is(cause, Class("MPI_ERR_OTHER")) && bool(C.tutti_is_open_mpi()) {
+		cause = fmt.Errorf("%w, which most likely stands for %w", cause, ErrTruncate)
+	}
+	return unguardedFailure(call, cause)
 }
 
 // awaitOutput gives the launcher up to a second to read what this rank has
