@@ -9,7 +9,7 @@ GOLANGCI := bin/golangci-lint-$(GOLANGCI_VERSION)
 OPENMPI5 ?= $(CURDIR)/.cache/openmpi5
 
 # The packages whose tests depend on which MPI is linked.
-MPI_PACKAGES := ./mpi/... ./collectives ./collectives/grouptest ./collectives/checkpoint ./collectives/command \
+MPI_PACKAGES := ./mpi/... ./csrc ./collectives ./collectives/grouptest ./collectives/checkpoint ./collectives/command \
 	./collectives/matrix ./examples/... ./cmd/tutti
 
 .PHONY: help run test test-nompi test-mpich test-openmpi5 test-large soak lint bench tools
@@ -25,8 +25,8 @@ run: tools ## k-means under mpirun; DATA=file.csv, K and RANKS are optional
 	bin/tutti run -n $(RANKS) -- bin/kmeans -k $(K) $(if $(DATA),"$(DATA)")
 
 test: tools ## the suite on Open MPI, then its goroutine ranks under the race detector
-	go test ./...
-	go test -race -short ./collectives/...
+	go test -count 1 ./...
+	go test -count 1 -race -short ./collectives/...
 
 test-nompi: ## build without cgo, also for arm64 and macOS, and test without MPI
 	@scripts/need go

@@ -303,6 +303,12 @@ func TestSharedMemoryCallsAllocateNothing(t *testing.T) {
 				require.NoError(t, err)
 				require.Zero(t, allocations, "%d elements", n)
 			}
+			require.Zero(t, testing.AllocsPerRun(10, func() {
+				if g.Rank() == 1 {
+					time.Sleep(25 * time.Millisecond)
+				}
+				_ = g.Barrier(ctx) // tested above
+			}), "waiting for a late rank")
 		})
 	})
 }

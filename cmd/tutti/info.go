@@ -111,8 +111,8 @@ func (job jobInfo) print(out io.Writer) error {
 		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%d\n", r.Host, r.Rank, r.LocalRank, r.CPUs, r.GOMAXPROCS)
 	}
 	if slices.ContainsFunc(ranks, func(r rankInfo) bool { return r.GOMAXPROCS == 1 }) {
-		fmt.Fprintln(w, "\nGo has one core on some ranks. To give it more, start the job with\n"+
-			"mpirun --bind-to none, mpirun --map-by slot:PE=N, srun --cpus-per-task N, or tutti run.")
+		fmt.Fprintln(w, "\nGo has one core on some ranks. If the host has cores to spare, start the job with\n"+
+			"mpirun --bind-to none, mpirun --map-by slot:PE=N, or srun --cpus-per-task N.")
 	}
 	return w.Flush()
 }

@@ -52,7 +52,7 @@ const block = 128
 // Combine sets dst[i] to a[i] op b[i]. The three have one length, and dst may
 // be a or b.
 func (k *Kernel) Combine(dst, a, b []byte) {
-	if len(dst) < block || k.vector == nil {
+	if 0 < len(dst) && len(dst) < block {
 		k.portable(dst, a, b)
 	} else {
 		k.CombineTwice(dst, dst, a, b)
@@ -129,7 +129,7 @@ func integers[T world.Integer]() [ops]Kernel {
 	return k
 }
 
-// operands cuts all three to one length, which frees loops of bounds checks.
+// operands cuts all three to one length, not zero, which frees loops of bounds checks.
 func operands[T any](dst, a, b []byte) (d, x, y []T) {
 	n := uintptr(len(dst)) / unsafe.Sizeof(*new(T))
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), n),

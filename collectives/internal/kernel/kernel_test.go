@@ -45,7 +45,9 @@ func TestFastestKernelsMatchPortableOnes(t *testing.T) {
 				a, b, want := make([]byte, size+8)[8:], make([]byte, size), make([]byte, size)
 				_, _ = random.Read(a)
 				_, _ = random.Read(b)
-				k.portable(want, a, b)
+				if size > 0 {
+					k.portable(want, a, b)
+				}
 
 				guarded := append(slices.Clone(a), 0xAA)
 				k.CombineTwice(guarded[:size], b, guarded[:size], b)

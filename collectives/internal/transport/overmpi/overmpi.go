@@ -104,11 +104,12 @@ func (t *Transport) Start(h transport.Handler) {
 	t.handler = h
 	go func() {
 		defer close(t.stopped)
-		for interval := time.Millisecond; ; {
+		timer := time.NewTimer(0) // reused, so that an idle rank allocates nothing
+		for interval := time.Millisecond; ; timer.Reset(interval) {
 			select {
 			case <-t.stop:
 				return
-			case <-time.After(interval):
+			case <-timer.C:
 			}
 			if interval = min(2*interval, 20*time.Millisecond); t.poll() || t.moving.Load() > 0 {
 				interval = time.Millisecond
