@@ -129,7 +129,7 @@ func TestHostThatIsCutOffIsNamed(t *testing.T) {
 			hosts, j := startOnThreeHosts(t, 2)
 			j.tell(order)
 			hosts[2].run(blocking("input", `iifname "eth0"`) + blocking("output", `oifname "eth0"`))
-			j[:4].expectWithin(cutOffLimit, "broken: job rank [45] is lost: (its host has not answered|rank \d cannot reach it)")
+			j[:4].expectWithin(cutOffLimit, "broken: job rank [45] is lost: (its host has not answered|rank [0-3] cannot reach it)")
 			j[4:].expectWithin(promised, "broken: job rank [0-3] is lost")
 		})
 	}
