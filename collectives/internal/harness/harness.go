@@ -92,7 +92,9 @@ func Goroutines(t *testing.T, hosts []int, body Body, opts ...collectives.Option
 // watched calls stop if t fails: after t.Error a body goes on, perhaps to wait
 // for ranks that never come.
 func watched(t *testing.T, stop func()) *testing.T {
-	go func() {
+	var watcher sync.WaitGroup
+	t.Cleanup(watcher.Wait) // t may not be asked once it has ended
+	watcher.Go(func() {
 		for !t.Failed() {
 			select {
 			case <-t.Context().Done():
@@ -101,7 +103,7 @@ func watched(t *testing.T, stop func()) *testing.T {
 			}
 		}
 		stop()
-	}()
+	})
 	return t
 }
 
