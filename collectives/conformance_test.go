@@ -78,7 +78,7 @@ func TestConformanceInProcess(t *testing.T) {
 }
 
 func TestConformanceOnMPI(t *testing.T) {
-	harness.NeedMPI(t)
+	testjob.NeedMPI(t)
 	for _, size := range some(2, 1, 2, 3, 4, 5, 6, 7, 8) {
 		conformInProcesses(t, testjob.MPI{Ranks: size}, "mpi")
 	}

@@ -42,7 +42,7 @@ func runMain(t *testing.T, l testjob.Launcher, run func(ctx context.Context, g *
 
 func onEachLauncher(t *testing.T, ranks int, test func(t *testing.T, l testjob.Launcher)) {
 	t.Run("mpi", func(t *testing.T) {
-		harness.NeedMPI(t)
+		testjob.NeedMPI(t)
 		test(t, testjob.MPI{Ranks: ranks})
 	})
 	t.Run("tcp", func(t *testing.T) { test(t, testjob.TCP{Ranks: ranks}) })
@@ -154,7 +154,7 @@ func TestPrintfKeepsLinesWhole(t *testing.T) {
 }
 
 func TestSmallOrFullDevShm(t *testing.T) {
-	harness.NeedMPI(t)
+	testjob.NeedMPI(t)
 	for _, state := range []testjob.Shm{testjob.Shm64MB, testjob.ShmFull} {
 		t.Run(string(state), func(t *testing.T) {
 			// TCP, since the MPI libraries have their own trouble with a full /dev/shm.

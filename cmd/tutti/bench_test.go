@@ -16,14 +16,12 @@ import (
 var oneRound = []string{"bench", "--runs", "1", "--rounds", "1", "--sizes", "16KiB"}
 
 func TestBenchCoversEveryCallBesideC(t *testing.T) {
-	if !testjob.HasMPI() {
-		t.Skip("this build has no MPI")
-	}
+	testjob.NeedMPI(t)
 	chart := filepath.Join(t.TempDir(), "chart.svg")
 	result := launchTutti(t, testjob.MPI{Ranks: 2}, nil, append(oneRound, "all", "reduce:int32:max", "--json", "--svg", chart)...)
 	var report struct{ Tables []bench.Table }
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &report), result.Stderr)
-	require.Len(t, report.Tables, 11)
+	require.Len(t, report.Tables, 16)
 	for _, table := range report.Tables {
 		assert.Positive(t, table.Rows[0].Seconds, table.Title)
 		assert.Positive(t, table.Means["C"], table.Title)
@@ -42,6 +40,7 @@ func TestBenchWithoutMPI(t *testing.T) {
 		`"scan" is not a call`:    {"scan"},
 		`"max" is neither`:        {"broadcast:max"},
 		`"12B" is not a multiple`: {"--sizes", "12B"},
+		"at least 2 ranks":        {"pingpong"},
 		"under an MPI launcher":   {"mpi.pingpong"},
 	} {
 		result := launchTutti(t, testjob.Direct{}, nil, append([]string{"bench"}, args...)...)

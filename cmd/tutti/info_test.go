@@ -35,9 +35,7 @@ func TestInfoTable(t *testing.T) {
 }
 
 func TestInfoOnUnevenHosts(t *testing.T) {
-	if !testjob.HasMPI() {
-		t.Skip("this build has no MPI")
-	}
+	testjob.NeedMPI(t)
 	result := launchTutti(t, testjob.Hosts{Ranks: []int{2, 1, 3}}, nil, "info", "--json")
 	var job jobInfo
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &job), result.Stderr)

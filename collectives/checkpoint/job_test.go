@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-hpc/tutti/collectives"
-	"github.com/tutti-hpc/tutti/collectives/internal/harness"
 	"github.com/tutti-hpc/tutti/internal/elem"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
@@ -141,7 +140,7 @@ func (j *job) run(ctx context.Context, g *collectives.Group) error {
 
 func onEachTransport(t *testing.T, body func(*testing.T, testjob.Launcher)) {
 	t.Run("MPI", func(t *testing.T) {
-		harness.NeedMPI(t)
+		testjob.NeedMPI(t)
 		t.Parallel()
 		body(t, testjob.MPI{Ranks: jobRanks})
 	})

@@ -38,7 +38,7 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, g *collectives.Group))
 // second: put many checks in one body.
 func RunMPI(t *testing.T, ranks int, body func(t *testing.T, g *collectives.Group)) {
 	t.Helper()
-	harness.NeedMPI(t)
+	testjob.NeedMPI(t)
 	harness.Processes(t, testjob.MPI{Ranks: ranks}, body)
 }
 

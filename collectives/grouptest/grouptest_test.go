@@ -21,7 +21,7 @@ func TestFailureOnOneRankFailsTheTest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if name == "mpi" {
-				harness.NeedMPI(t)
+				testjob.NeedMPI(t)
 			}
 			if os.Getenv(failing) != "" {
 				run(t, 3, func(t *testing.T, g *collectives.Group) {

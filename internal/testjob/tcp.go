@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"net"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
+
+	"github.com/tutti-hpc/tutti/internal/loopback"
 )
 
 // survivorGrace is how long the other ranks get to notice that one has failed.
@@ -26,7 +26,7 @@ func (l TCP) Size() int { return l.Ranks }
 
 // Launch runs p once for each rank.
 func (l TCP) Launch(ctx context.Context, p Program) (Result, error) {
-	host, port, err := freeLoopbackAddress()
+	port, err := loopback.ReservePort()
 	if err != nil {
 		return Result{}, err
 	}
@@ -42,7 +42,7 @@ func (l TCP) Launch(ctx context.Context, p Program) (Result, error) {
 		wg.Go(func() {
 			result, rankErr := Exec(ranksCtx, p.command([]string{
 				"TUTTI_LAUNCHER=plain", fmt.Sprint("RANK=", rank), fmt.Sprint("WORLD_SIZE=", l.Ranks),
-				"MASTER_ADDR=" + host, "MASTER_PORT=" + port, "TUTTI_TOKEN=" + token,
+				"MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", port), "TUTTI_TOKEN=" + token,
 			}))
 			if results[rank] = result; result.Status != 0 || rankErr != nil {
 				failure.Do(func() {
@@ -59,21 +59,6 @@ func (l TCP) Launch(ctx context.Context, p Program) (Result, error) {
 	return job, cmp.Or(err, context.Cause(ctx))
 }
 
-// freeLoopbackAddress gives the job an address of its own where it can, so
-// that no other test takes the port before rank 0 listens.
-func freeLoopbackAddress() (host, port string, err error) {
-	ip := net.IPv4(127, 0, 0, 1).To4()
-	if runtime.GOOS == "linux" {
-		_, _ = rand.Read(ip[1:3]) // it never fails
-	}
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
-	if err != nil {
-		return "", "", err
-	}
-	host, port, err = net.SplitHostPort(listener.Addr().String())
-	return host, port, errors.Join(err, listener.Close())
-}
-
 // Any starts ranks under MPI, or over TCP in a build without it.
 func Any(ranks int) Launcher {
 	if HasMPI() {
@@ -85,4 +70,12 @@ func Any(ranks int) Launcher {
 // HasMPI reports whether this binary, and so what [Build] builds, may link MPI.
 func HasMPI() bool {
 	return buildSetting("CGO_ENABLED") == "1" && !slices.Contains(strings.Split(buildSetting("-tags"), ","), "nompi")
+}
+
+// NeedMPI skips the test in a build without MPI.
+func NeedMPI(t testing.TB) {
+	t.Helper()
+	if !HasMPI() {
+		t.Skip("this build has no MPI")
+	}
 }

@@ -106,11 +106,3 @@ func watched(t *testing.T, stop func()) *testing.T {
 	})
 	return t
 }
-
-// NeedMPI skips the test in a build without MPI.
-func NeedMPI(t *testing.T) {
-	t.Helper()
-	if !setup.HasMPI {
-		t.Skip("this build has no MPI")
-	}
-}

@@ -9,7 +9,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/overmpi"
 )
 
-// HasMPI reports whether this build links MPI.
-const HasMPI = true
+// hasMPI reports whether this build links MPI.
+const hasMPI = true
 
 func openMPI(ctx context.Context) (transport.Transport, error) { return overmpi.Open(ctx) }

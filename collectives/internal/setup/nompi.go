@@ -9,8 +9,8 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 )
 
-// HasMPI reports whether this build links MPI.
-const HasMPI = false
+// hasMPI reports whether this build links MPI.
+const hasMPI = false
 
 func openMPI(context.Context) (transport.Transport, error) {
 	return nil, errors.New("the job needs MPI, but this program was built without it (CGO_ENABLED=0 or -tags nompi): " +

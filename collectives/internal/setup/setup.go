@@ -101,7 +101,7 @@ func choose(launch world.Launch, getenv func(string) string) (string, error) {
 	// A Slurm step of one task is often a shell, in which MPI cannot start.
 	alone := launch.Size.Value == 1
 	switch {
-	case launch.Launcher.IsMPI() && HasMPI && (!alone || launch.Launcher != world.Slurm):
+	case launch.Launcher.IsMPI() && hasMPI && (!alone || launch.Launcher != world.Slurm):
 		return MPI, nil
 	case alone:
 		return InProcess, nil

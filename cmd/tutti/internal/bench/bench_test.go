@@ -27,7 +27,7 @@ func TestTablesTakeTheFastestVariantAndPartTheStates(t *testing.T) {
 }
 
 func TestVerifyCatchesACallThatDoesNothing(t *testing.T) {
-	for _, call := range []string{"allreduce", "broadcast", "allgather", "alltoall", "reducescatter"} {
+	for _, call := range []string{"allreduce", "broadcast", "allgather", "alltoall", "reducescatter", "iallreduce", "late", "pingpong", "halo", "overlap"} {
 		w := workload[int32]{Case: Case{Call: call, Op: "sum"}, rank: 1, size: 2, count: 4, dst: make([]int32, 4), src: make([]int32, 8)}
 		assert.ErrorContains(t, w.verify(entry{inPlace: true, loop: func(int) error { return nil }}), "element", call)
 	}

@@ -17,6 +17,7 @@ type Case struct {
 
 var (
 	checkedCalls = []string{"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "barrier"}
+	patterns     = []string{"pingpong", "halo", "iallreduce", "late", "overlap"}
 	bindingCalls = []string{"mpi.allreduce", "mpi.broadcast", "mpi.pingpong"}
 	types        = []string{"float64", "float32", "int64", "int32"}
 	ops          = []string{"sum", "min", "max"}
@@ -24,13 +25,17 @@ var (
 
 // Usage says how cases are written.
 func Usage() string {
-	return fmt.Sprintf("A case is CALL[:TYPE][:OP], or \"all\" for every call.\n  CALL  %s,\n        %s\n  TYPE  %s\n  OP    %s",
-		strings.Join(checkedCalls, ", "), strings.Join(bindingCalls, ", "), strings.Join(types, ", "), strings.Join(ops, ", "))
+	return fmt.Sprintf("A case is CALL[:TYPE][:OP], or \"all\" for every call.\n  CALL  %s,\n        %s,\n        %s\n  TYPE  %s\n  OP    %s\n%s",
+		strings.Join(checkedCalls, ", "), strings.Join(patterns, ", "), strings.Join(bindingCalls, ", "), strings.Join(types, ", "), strings.Join(ops, ", "), patternUsage)
 }
+
+const patternUsage = `pingpong is a round trip, and halo is IRecv and ISend around a ring. late is an
+8 B allreduce that one rank in turn enters after 1 ms of work. overlap is how soon
+a 32 KiB ISend arrives while its sender works for 100 ms.`
 
 // ParseCases reads cases as [Usage] describes them.
 func ParseCases(words []string) (cases []Case, err error) {
-	all := slices.Concat(checkedCalls, bindingCalls)
+	all := slices.Concat(checkedCalls, patterns, bindingCalls)
 	if i := slices.Index(words, "all"); i >= 0 {
 		words = slices.Concat(words[:i], all, words[i+1:])
 	}
@@ -57,6 +62,47 @@ func ParseCases(words []string) (cases []Case, err error) {
 }
 
 func (c Case) reduces() bool { return strings.Contains(c.Call, "reduce") }
+
+// HasOneBuffer reports whether the call's input is always where its output goes.
+func (c Case) HasOneBuffer() bool {
+	return c.Call == "broadcast" || c.Call == "pingpong" || c.Call == "overlap"
+}
+
+// MayBeInPlace reports whether MPI has the call both in and out of place.
+func (c Case) MayBeInPlace() bool {
+	return c.Call == "allreduce" || c.Call == "iallreduce" || c.Call == "late" || c.Call == "reduce"
+}
+
+// blocks returns the lengths of the call's buffers, in blocks.
+func (c Case) blocks(ranks int) (dst, src int) {
+	dst, src = 1, 1
+	if c.Call == "allgather" || c.Call == "alltoall" {
+		dst = ranks
+	}
+	if c.Call == "reducescatter" || c.Call == "alltoall" {
+		src = ranks
+	}
+	return dst, src
+}
+
+// Rewritten returns how many bytes of input are written before each timed call.
+// A loop that never wrote a large input would leave it in the peers' caches,
+// which no program does.
+func (c Case) Rewritten(bytes, ranks int) int {
+	if bytes < 64<<10 {
+		return 0
+	}
+	_, src := c.blocks(ranks)
+	return src * bytes
+}
+
+// sizes returns those at which to measure, since some cases have their own.
+func (c Case) sizes(wanted []int) []int {
+	if size, fixed := map[string]int{"barrier": 0, "late": 8, "overlap": 32 << 10}[c.Call]; fixed {
+		return []int{size}
+	}
+	return wanted
+}
 
 func (c Case) String() string {
 	s := c.Call

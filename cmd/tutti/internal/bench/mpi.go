@@ -11,15 +11,13 @@ import (
 
 // onMPI returns the call of package mpi, if the case is one, and the C loops.
 func (w *workload[T]) onMPI() (entries []entry) {
-	inC := func(src []T) Loop {
-		return func(times int) error { return cloop.Run(w.Call, w.Type, w.Op, w.dst, src, w.count, times) }
-	}
+	inC := func(src []T) Loop { return cloop.New(w.Call, w.Type, w.Op, w.dst, src, w.count) }
 	if w.Binding {
-		entries = append(entries, entry{name: "tutti", inPlace: w.hasOneBuffer(), loop: w.binding()})
-	} else if w.mayBeInPlace() {
+		entries = append(entries, entry{name: "tutti", inPlace: w.HasOneBuffer(), loop: w.binding()})
+	} else if w.MayBeInPlace() {
 		entries = append(entries, entry{name: "C", inPlace: true, loop: inC(w.dst)})
 	}
-	return append(entries, entry{name: "C", inPlace: w.hasOneBuffer(), loop: inC(w.src)})
+	return append(entries, entry{name: "C", inPlace: w.HasOneBuffer(), loop: inC(w.src)})
 }
 
 func (w *workload[T]) binding() Loop {
@@ -33,16 +31,14 @@ func (w *workload[T]) binding() Loop {
 		_, err := mpi.Recv(comm, dst, peer, 0)
 		return err
 	}
-	switch {
-	case w.Call == "allreduce":
+	switch w.Call {
+	case "allreduce":
 		return Repeat(func() error { return mpi.Allreduce(comm, dst, src, op) })
-	case w.Call == "broadcast":
+	case "broadcast":
 		return Repeat(func() error { return mpi.Bcast(comm, dst, 0) })
-	case w.rank == 0:
-		return Repeat(func() error { return cmp.Or(mpi.Send(comm, dst, peer, 0), receive()) })
-	case w.rank == 1:
-		return Repeat(func() error { return cmp.Or(receive(), mpi.Send(comm, dst, peer, 0)) })
 	default:
-		return func(int) error { return nil }
+		return Repeat(w.betweenTwo(
+			func() error { return cmp.Or(mpi.Send(comm, dst, peer, 0), receive()) },
+			func() error { return cmp.Or(receive(), mpi.Send(comm, dst, peer, 0)) }))
 	}
 }

@@ -69,19 +69,20 @@ func withFastestC(row Row) Row {
 }
 
 // Write prints the table: times in microseconds, and after each rival's how
-// many times as fast tutti was. For package mpi it is what tutti added.
+// many times as fast tutti was. For package mpi and a late rank it is what
+// tutti added.
 func (t Table) Write(out io.Writer) error {
-	binding := strings.HasPrefix(t.Title, "mpi.")
+	added := strings.HasPrefix(t.Title, "mpi.") || strings.HasPrefix(t.Title, "late")
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintf(w, "# %s\nsize\ttutti µs\tGB/s\t", t.Title)
 	for _, rival := range t.Rows[0].Rivals {
-		fmt.Fprintf(w, "%s µs\t%s\t", rival.Name, map[bool]string{false: "speed-up", true: "added ns"}[binding])
+		fmt.Fprintf(w, "%s µs\t%s\t", rival.Name, map[bool]string{false: "speed-up", true: "added ns"}[added])
 	}
 	fmt.Fprintln(w, "barrier µs\trounds\t")
 	for _, row := range t.Rows {
 		fmt.Fprintf(w, "%s\t%s\t%.2f\t", sizeLabel(row.Bytes), microseconds(row.Seconds), float64(row.Bytes)/row.Seconds/1e9)
 		for _, rival := range row.Rivals {
-			if binding {
+			if added {
 				fmt.Fprintf(w, "%s\t%.0f\t", microseconds(rival.Seconds), rival.Extra*1e9)
 			} else {
 				fmt.Fprintf(w, "%s\t%.2fx\t", microseconds(rival.Seconds), rival.Ratio)
@@ -89,7 +90,7 @@ func (t Table) Write(out io.Writer) error {
 		}
 		fmt.Fprintf(w, "%s\t%d\t\n", microseconds(row.Barrier), row.Rounds)
 	}
-	if len(t.Rows) > 1 && len(t.Means) > 0 && !binding {
+	if len(t.Rows) > 1 && len(t.Means) > 0 && !added {
 		fmt.Fprint(w, "geometric mean\t\t\t")
 		for _, rival := range t.Rows[0].Rivals {
 			fmt.Fprintf(w, "\t%.2fx\t", t.Means[rival.Name])

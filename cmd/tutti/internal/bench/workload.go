@@ -14,7 +14,7 @@ type element interface {
 
 // enter returns a case's contenders, by element type, once each has given the
 // right result.
-var enter = map[string]func(context.Context, *collectives.Group, Case, int) ([]Contender, error){
+var enter = map[string]func(ctx context.Context, g *collectives.Group, c Case, bytes int, besideC bool) ([]Contender, error){
 	"float64": contenders[float64], "float32": contenders[float32], "int64": contenders[int64], "int32": contenders[int32],
 }
 
@@ -33,29 +33,23 @@ type entry struct {
 	loop    Loop
 }
 
-func contenders[T element](ctx context.Context, g *collectives.Group, c Case, bytes int) (all []Contender, err error) {
+func contenders[T element](ctx context.Context, g *collectives.Group, c Case, bytes int, besideC bool) (all []Contender, err error) {
 	w := workload[T]{Case: c, rank: int(g.Rank()), size: int(g.Size()), count: bytes / int(unsafe.Sizeof(T(0)))}
-	dstBlocks, srcBlocks := 1, 1
-	if c.Call == "allgather" || c.Call == "alltoall" {
-		dstBlocks = w.size
-	}
-	if c.Call == "reducescatter" || c.Call == "alltoall" {
-		srcBlocks = w.size
-	}
+	dstBlocks, srcBlocks := c.blocks(w.size)
 	w.dst, w.src = make([]T, dstBlocks*w.count), make([]T, srcBlocks*w.count)
 
 	var entries []entry
 	if !c.Binding {
 		entries = append(entries, w.checked(ctx, g))
 	}
-	if g.Transport() == "mpi" {
+	if besideC {
 		entries = append(entries, w.onMPI()...)
 	}
 	for _, e := range entries {
 		if err := g.Agree(ctx, "on the result of "+e.name, w.verify(e)); err != nil {
 			return nil, err
 		}
-		all = append(all, Contender{Name: e.name, Time: timer(ctx, g, e.loop)})
+		all = append(all, Contender{Name: e.name, Time: w.timer(ctx, g, e, bytes)})
 	}
 	// Zeros stay zeros, however often they are summed in place.
 	clear(w.dst)
@@ -63,23 +57,31 @@ func contenders[T element](ctx context.Context, g *collectives.Group, c Case, by
 	return all, nil
 }
 
-func (w *workload[T]) checked(ctx context.Context, g *collectives.Group) entry {
-	op := map[string]collectives.Op{"sum": collectives.Sum, "min": collectives.Min, "max": collectives.Max}[w.Op]
-	dst, src := w.dst, w.src
-	call := map[string]func() error{
-		"allreduce":     func() error { return collectives.AllReduce(ctx, g, dst, op) },
-		"reduce":        func() error { return collectives.Reduce(ctx, g, dst, op, 0) },
-		"reducescatter": func() error { return collectives.ReduceScatter(ctx, g, dst, src, op) },
-		"broadcast":     func() error { return collectives.Broadcast(ctx, g, dst, 0) },
-		"allgather":     func() error { return collectives.AllGather(ctx, g, dst, src) },
-		"alltoall":      func() error { return collectives.AllToAll(ctx, g, dst, src) },
-		"barrier":       func() error { return g.Barrier(ctx) },
-	}[w.Call]
-	return entry{name: "tutti", inPlace: w.hasOneBuffer() || w.mayBeInPlace(), loop: Repeat(call)}
+// timer returns this rank's times alone.
+func (w *workload[T]) timer(ctx context.Context, g *collectives.Group, e entry, bytes int) Timer {
+	if w.Call == "overlap" {
+		// One message is a whole batch, and only its receiver's time counts.
+		return func(int) (float64, error) {
+			seconds, err := e.loop.together(ctx, g, 1)
+			if w.rank != 1 {
+				seconds = 0
+			}
+			return seconds, err
+		}
+	}
+	var rewrite func()
+	if w.Rewritten(bytes, w.size) > 0 {
+		rewrite = func() { clear(w.inputOf(e)) }
+	}
+	return func(times int) (float64, error) { return e.loop.Time(ctx, g, rewrite, times) }
 }
 
-func (w *workload[T]) hasOneBuffer() bool { return w.Call == "broadcast" || w.Call == "pingpong" }
-func (w *workload[T]) mayBeInPlace() bool { return w.Call == "allreduce" || w.Call == "reduce" }
+func (w *workload[T]) inputOf(e entry) []T {
+	if e.inPlace {
+		return w.dst
+	}
+	return w.src
+}
 
 // input is element i of a rank's input: small, so that sums are exact.
 func input[T element](rank, i int) T { return T((i*7 + rank*13) & 63) }
@@ -87,17 +89,14 @@ func input[T element](rank, i int) T { return T((i*7 + rank*13) & 63) }
 // verify makes one call on known input, and checks a spread of the output.
 func (w *workload[T]) verify(e entry) error {
 	clear(w.dst)
-	in := w.src
-	if e.inPlace {
-		in = w.dst
-	}
+	in := w.inputOf(e)
 	for i := range in {
 		in[i] = input[T](w.rank, i)
 	}
 	if err := e.loop(1); err != nil {
 		return err
 	}
-	if w.Call == "reduce" && w.rank > 0 || w.Call == "pingpong" && w.rank > 1 {
+	if w.Call == "reduce" && w.rank > 0 || (w.Call == "pingpong" || w.Call == "overlap") && w.rank > 1 {
 		return nil
 	}
 	for i := len(w.dst) - 1; i >= 0; i -= 1 + len(w.dst)/100_003 {
@@ -110,8 +109,10 @@ func (w *workload[T]) verify(e entry) error {
 
 func (w *workload[T]) output(i int) T {
 	switch w.Call {
-	case "broadcast", "pingpong":
+	case "broadcast", "pingpong", "overlap":
 		return input[T](0, i)
+	case "halo":
+		return input[T]((w.rank+w.size-1)%w.size, i)
 	case "allgather":
 		return input[T](i/w.count, i%w.count)
 	case "alltoall":

@@ -3,18 +3,19 @@ package launch
 import (
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/tutti-hpc/tutti/internal/loopback"
 )
 
 // startLocal starts the ranks on this host, to meet over TCP.
 func (j Job) startLocal(a *attempt) error {
-	port, err := reservePort()
+	port, err := loopback.ReservePort()
 	if err != nil {
 		return fmt.Errorf("finding a free port: %w", err)
 	}
@@ -38,24 +39,4 @@ func (j Job) startLocal(a *attempt) error {
 		}
 	}
 	return nil
-}
-
-// reservePort finds a free loopback port and leaves it in TIME_WAIT. For a
-// minute the kernel then gives it to nobody but a listener that asks for it.
-func reservePort() (int, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	defer drop(l)
-	caller, err := net.Dial("tcp", l.Addr().String())
-	if err != nil {
-		return 0, err
-	}
-	defer drop(caller)
-	callee, err := l.Accept()
-	if err != nil {
-		return 0, err
-	}
-	return l.Addr().(*net.TCPAddr).Port, callee.Close()
 }

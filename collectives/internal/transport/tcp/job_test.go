@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/tutti-hpc/tutti/internal/loopback"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -46,15 +47,10 @@ func listenOnLoopback(t testing.TB) (l net.Listener, port string) {
 	return l, fmt.Sprint(addressOf(l.Addr()).Port())
 }
 
-// freePort leaves a port in TIME_WAIT, so that the kernel does not hand it out again.
 func freePort(t testing.TB) string {
-	l, port := listenOnLoopback(t)
-	defer drop(l)
-	defer drop(dialPort(t, port))
-	conn, err := l.Accept()
+	port, err := loopback.ReservePort()
 	require.NoError(t, err)
-	drop(conn)
-	return port
+	return fmt.Sprint(port)
 }
 
 // jobVars gives every rank of a job on loopback its environment.

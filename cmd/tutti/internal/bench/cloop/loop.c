@@ -3,7 +3,21 @@
 #include "loop.h"
 
 #include <mpi.h>
-#include <stddef.h>
+#include <string.h>
+
+enum { ALLREDUCE, IALLREDUCE, LATE, REDUCE, REDUCE_SCATTER, BCAST, ALLGATHER, ALLTOALL, BARRIER, PING_PONG, HALO, OVERLAP, CALLS };
+
+int loop_call(const char *name) {
+	const char *names[CALLS] = {"allreduce", "iallreduce", "late",    "reduce",   "reducescatter", "broadcast",
+	                            "allgather", "alltoall",   "barrier", "pingpong", "halo",          "overlap"};
+	for (int call = 0; call < CALLS; call++)
+		if (strcmp(name, names[call]) == 0) return call;
+	return -1;
+}
+
+static void compute(double seconds) {
+	for (double end = MPI_Wtime() + seconds; MPI_Wtime() < end;) continue;
+}
 
 static int ping_pong(void *buf, int count, MPI_Datatype type, int rank) {
 	int code = MPI_SUCCESS;
@@ -14,23 +28,52 @@ static int ping_pong(void *buf, int count, MPI_Datatype type, int rank) {
 	return code;
 }
 
-int loop(enum loop_call call, enum loop_type loop_type, enum loop_op loop_op, void *dst, void *src, int count, int times) {
+static int halo(void *dst, void *src, int count, MPI_Datatype type, int rank, int size) {
+	MPI_Request requests[2];
+	MPI_Status statuses[2];
+	int code = MPI_Irecv(dst, count, type, (rank + size - 1) % size, 0, MPI_COMM_WORLD, &requests[0]);
+	if (code == MPI_SUCCESS) code = MPI_Isend(src, count, type, (rank + 1) % size, 0, MPI_COMM_WORLD, &requests[1]);
+	return code == MPI_SUCCESS ? MPI_Waitall(2, requests, statuses) : code;
+}
+
+static int overlap(void *buf, int count, MPI_Datatype type, int rank) {
+	if (rank > 0) return rank > 1 ? MPI_SUCCESS : MPI_Recv(buf, count, type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Request request;
+	int code = MPI_Isend(buf, count, type, 1, 0, MPI_COMM_WORLD, &request);
+	compute(100e-3);
+	return code == MPI_SUCCESS ? MPI_Wait(&request, MPI_STATUS_IGNORE) : code;
+}
+
+int loop(int call, enum loop_type loop_type, enum loop_op loop_op, void *dst, void *src, int count, int times) {
 	MPI_Comm world = MPI_COMM_WORLD;
 	MPI_Datatype type = (MPI_Datatype[]){MPI_DOUBLE, MPI_FLOAT, MPI_INT64_T, MPI_INT32_T}[loop_type];
 	MPI_Op op = (MPI_Op[]){MPI_SUM, MPI_MIN, MPI_MAX}[loop_op];
-	int rank, code = MPI_Comm_rank(world, &rank);
-	void *in = src == dst && (call != LOOP_REDUCE || rank == 0) ? MPI_IN_PLACE : src;
+	MPI_Request request;
+	int rank, size, code = MPI_Comm_rank(world, &rank);
+	if (code == MPI_SUCCESS) code = MPI_Comm_size(world, &size);
+	void *in = src == dst && (call != REDUCE || rank == 0) ? MPI_IN_PLACE : src;
 
 	for (int i = 0; i < times && code == MPI_SUCCESS; i++) {
 		switch (call) {
-		case LOOP_ALLREDUCE: code = MPI_Allreduce(in, dst, count, type, op, world); break;
-		case LOOP_REDUCE: code = MPI_Reduce(in, rank == 0 ? dst : NULL, count, type, op, 0, world); break;
-		case LOOP_REDUCE_SCATTER: code = MPI_Reduce_scatter_block(src, dst, count, type, op, world); break;
-		case LOOP_BCAST: code = MPI_Bcast(dst, count, type, 0, world); break;
-		case LOOP_ALLGATHER: code = MPI_Allgather(src, count, type, dst, count, type, world); break;
-		case LOOP_ALLTOALL: code = MPI_Alltoall(src, count, type, dst, count, type, world); break;
-		case LOOP_BARRIER: code = MPI_Barrier(world); break;
-		case LOOP_PING_PONG: code = ping_pong(dst, count, type, rank); break;
+		case ALLREDUCE: code = MPI_Allreduce(in, dst, count, type, op, world); break;
+		case IALLREDUCE:
+			code = MPI_Iallreduce(in, dst, count, type, op, world, &request);
+			if (code == MPI_SUCCESS) code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+			break;
+		case LATE:
+			if (i % size == rank) compute(1e-3);
+			code = MPI_Allreduce(in, dst, count, type, op, world);
+			break;
+		case REDUCE: code = MPI_Reduce(in, rank == 0 ? dst : NULL, count, type, op, 0, world); break;
+		case REDUCE_SCATTER: code = MPI_Reduce_scatter_block(src, dst, count, type, op, world); break;
+		case BCAST: code = MPI_Bcast(dst, count, type, 0, world); break;
+		case ALLGATHER: code = MPI_Allgather(src, count, type, dst, count, type, world); break;
+		case ALLTOALL: code = MPI_Alltoall(src, count, type, dst, count, type, world); break;
+		case BARRIER: code = MPI_Barrier(world); break;
+		case PING_PONG: code = ping_pong(dst, count, type, rank); break;
+		case HALO: code = halo(dst, src, count, type, rank, size); break;
+		case OVERLAP: code = overlap(dst, count, type, rank); break;
+		default: code = MPI_ERR_ARG;
 		}
 	}
 	return code;

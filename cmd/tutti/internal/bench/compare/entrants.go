@@ -3,13 +3,18 @@ package main
 import (
 	"context"
 	"embed"
+	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/tutti-hpc/tutti/cmd/tutti/internal/bench"
+	"github.com/tutti-hpc/tutti/cmd/tutti/internal/bench/cloop"
+	"github.com/tutti-hpc/tutti/internal/loopback"
 )
 
 //go:embed rivals
@@ -20,36 +25,72 @@ type entrant struct {
 	name    string
 	command []string
 	env     []string
-	kinds   []int
+	kinds   func(bench.Case) []int // its ways to make a call
+}
+
+func kindsOfTutti(bench.Case) []int { return []int{inPlace} }
+
+func kindsOfC(c bench.Case) []int {
+	switch {
+	case c.MayBeInPlace():
+		return []int{inPlace, outOfPlace}
+	case c.HasOneBuffer():
+		return []int{inPlace}
+	}
+	return []int{outOfPlace}
+}
+
+func onlyAllReduce(kinds ...int) func(bench.Case) []int {
+	return func(c bench.Case) []int { return map[string][]int{"allreduce": kinds}[c.Call] }
+}
+
+// A field says who is entered, and how they run.
+type field struct {
+	overTCP, all                 bool
+	openMPI5, baseline, launcher string
 }
 
 // python is Debian's, which has Debian's mpi4py and torch.
 const python = "/usr/bin/python3"
 
 // prepare builds what is installed, and lists it after tutti.
-func prepare(ctx context.Context, dir string, overTCP bool, openMPI5 string) ([]entrant, error) {
+func (f field) prepare(ctx context.Context, dir string) ([]entrant, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	if err := os.CopyFS(dir, rivals); err != nil {
+	if err := errors.Join(os.CopyFS(dir, rivals), os.CopyFS(dir, cloop.Source)); err != nil {
 		return nil, err
 	}
 	source := func(name string) string { return filepath.Join(dir, "rivals", name) }
 	launch := func(mpirun string, words ...string) []string {
+		if f.launcher != "" {
+			return append(strings.Fields(f.launcher), words...)
+		}
 		return slices.Concat([]string{mpirun, "-n", strconv.Itoa(ranks), "--bind-to", "core"}, words)
 	}
 	openMPI := []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_CC=cc"}
-	tutti := openMPI
-	if overTCP {
+	if f.overTCP {
 		openMPI = append(openMPI, "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo")
-		tutti = slices.Concat(openMPI, meetingPoint(), []string{"TUTTI_TRANSPORT=tcp", "TUTTI_SHM=off"})
 	}
 	mpirun, mpicc := "mpirun.openmpi", "mpicc.openmpi"
 	if _, err := exec.LookPath(mpirun); err != nil {
 		mpirun, mpicc = "mpirun", "mpicc"
 	}
-	entrants := []entrant{{"tutti", launch(mpirun, self, "--serve"), tutti, []int{inPlace}}}
+	var entrants []entrant
+	for _, build := range []struct{ name, program string }{{"tutti", self}, {"baseline", f.baseline}} {
+		env := openMPI
+		if f.overTCP {
+			port, err := loopback.ReservePort()
+			if err != nil {
+				return nil, err
+			}
+			env = slices.Concat(env, []string{fmt.Sprint("MASTER_ADDR=127.0.0.1:", port), "TUTTI_TRANSPORT=tcp", "TUTTI_SHM=off"})
+		}
+		if build.program != "" {
+			entrants = append(entrants, entrant{build.name, launch(mpirun, build.program, "--serve"), env, kindsOfTutti})
+		}
+	}
 
 	// add enters a rival if the command that prepares it succeeds.
 	add := func(e entrant, check ...string) {
@@ -61,31 +102,25 @@ func prepare(ctx context.Context, dir string, overTCP bool, openMPI5 string) ([]
 			entrants = append(entrants, e)
 		}
 	}
-	both := []int{inPlace, outOfPlace}
 	addC := func(library, mpicc, mpirun string) {
 		program := filepath.Join(dir, strconv.Itoa(len(entrants)))
-		add(entrant{"C " + library, launch(mpirun, program), openMPI, both}, mpicc, "-O2", "-o", program, source("allreduce.c"))
+		add(entrant{"C " + library, launch(mpirun, program), openMPI, kindsOfC},
+			mpicc, "-O2", "-o", program, source("serve.c"), filepath.Join(dir, "loop.c"))
 	}
 	addC("Open MPI 4", mpicc, mpirun)
-	if openMPI5 != "" {
-		addC("Open MPI 5", filepath.Join(openMPI5, "bin", "mpicc"), filepath.Join(openMPI5, "bin", "mpirun"))
+	if f.openMPI5 != "" {
+		addC("Open MPI 5", filepath.Join(f.openMPI5, "bin", "mpicc"), filepath.Join(f.openMPI5, "bin", "mpirun"))
 	}
-	if !overTCP {
+	if !f.all {
+		return entrants, nil
+	}
+	if !f.overTCP {
 		addC("MPICH", "mpicc.mpich", "mpirun.mpich")
-		add(entrant{"mpi4py", launch(mpirun, python, source("allreduce.py"), "mpi4py"), openMPI, both}, python, "-c", "import mpi4py, numpy")
+		add(entrant{"mpi4py", launch(mpirun, python, source("allreduce.py"), "mpi4py"), openMPI, onlyAllReduce(inPlace, outOfPlace)},
+			python, "-c", "import mpi4py, numpy")
 	}
 	// Unbound, since gloo works on threads of its own.
 	gloo := []string{mpirun, "-n", strconv.Itoa(ranks), "--bind-to", "none", python, source("allreduce.py"), "gloo"}
-	add(entrant{"gloo", gloo, slices.Concat(openMPI, []string{"GLOO_SOCKET_IFNAME=lo"}), []int{inPlace}}, python, "-c", "import torch")
+	add(entrant{"gloo", gloo, slices.Concat(openMPI, []string{"GLOO_SOCKET_IFNAME=lo"}), onlyAllReduce(inPlace)}, python, "-c", "import torch")
 	return entrants, nil
-}
-
-// meetingPoint names a loopback port that is free, or else lets tutti complain.
-func meetingPoint() []string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil
-	}
-	defer listener.Close() //nolint:errcheck // nothing was sent
-	return []string{"MASTER_ADDR=" + listener.Addr().String()}
 }

@@ -61,11 +61,11 @@ func (j *job) stop() {
 	_ = j.launcher.Wait() // the figures stand however it ends
 }
 
-func (j *job) timer(kind, bytes int) bench.Timer {
+func (j *job) timer(c bench.Case, kind, bytes int) bench.Timer {
 	return func(times int) (slowest float64, err error) {
 		for _, conn := range j.conns {
 			_ = conn.SetDeadline(time.Now().Add(patience)) // a closed one fails below
-			if _, err := fmt.Fprintln(conn, kind, bytes, times); err != nil {
+			if _, err := fmt.Fprintln(conn, c.Call, kind, bytes, c.Rewritten(bytes, ranks), times); err != nil {
 				return 0, fmt.Errorf("%s: %w", j.name, err)
 			}
 		}

@@ -1,14 +1,16 @@
-// Compare times AllReduce of float64 on two ranks against programs that run on
-// their own: single-threaded C on each MPI library, mpi4py and gloo, with one
-// memory copy as the limit. Rivals that are not installed are left out.
+// Compare times calls of package collectives, on float64 and two ranks, against
+// programs that run on their own: single-threaded C on each MPI library and, for
+// allreduce, mpi4py, gloo and one memory copy. Rivals that are not installed are
+// left out. Its arguments are cases, as for tutti bench.
 //
 // All jobs run at once, but sleep until they are asked for a batch. Each rank
-// connects to a socket, reads lines of "KIND BYTES TIMES", and answers each
-// with the seconds that a call took.
+// connects to a socket, reads lines of "CALL KIND BYTES REWRITTEN TIMES", and
+// answers each with the seconds that a call took.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -27,29 +29,39 @@ const (
 	inPlace = iota
 	outOfPlace
 	memoryCopy // by C programs
-	barrier    // by tutti
 )
 
 const ranks = 2
 
 func main() {
 	var options bench.Options
+	var field field
 	options.Register(pflag.CommandLine)
-	overTCP := pflag.Bool("tcp", false, "compare TCP transports, with shared memory off")
-	openMPI5 := pflag.String("openmpi5", "", "the `folder` in which Open MPI 5 is installed")
+	pflag.BoolVar(&field.overTCP, "tcp", false, "compare TCP transports, with shared memory off")
+	pflag.BoolVar(&field.all, "all", false, "also enter MPICH, and for allreduce mpi4py, gloo and a memory copy")
+	pflag.StringVar(&field.openMPI5, "openmpi5", "", "also enter the Open MPI 5 in this `folder`")
+	pflag.StringVar(&field.baseline, "baseline", "", "also enter this `program`, a build of compare on another tutti")
+	pflag.StringVar(&field.launcher, "launcher", "", "start tutti and C on the default MPI with these `words`")
 	socket := pflag.String("serve", "", "be a rank of tutti's job, and answer on this socket")
 	pflag.Parse()
 	if *socket != "" {
 		serve(*socket)
 		return
 	}
-	if err := compare(&options, *overTCP, *openMPI5); err != nil {
+	if err := compare(&options, field, pflag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
 		os.Exit(1)
 	}
 }
 
-func compare(options *bench.Options, overTCP bool, openMPI5 string) error {
+func compare(options *bench.Options, field field, words []string) error {
+	cases, err := bench.ParseCases(words)
+	if err != nil {
+		return err
+	}
+	if len(cases) == 0 || slices.ContainsFunc(cases, func(c bench.Case) bool { return c != plain(c.Call) }) {
+		return errors.New("name one or more calls of package collectives, without a type or an op")
+	}
 	plan, err := options.Plan()
 	if err != nil {
 		return err
@@ -62,7 +74,7 @@ func compare(options *bench.Options, overTCP bool, openMPI5 string) error {
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // only scratch files
 
-	entrants, err := prepare(ctx, dir, overTCP, openMPI5)
+	entrants, err := field.prepare(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -76,26 +88,23 @@ func compare(options *bench.Options, overTCP bool, openMPI5 string) error {
 		jobs = append(jobs, j)
 	}
 
-	var series []*bench.Series
-	for _, size := range plan.Sizes {
-		series = append(series, &bench.Series{Case: "allreduce:float64:sum", Bytes: size})
-	}
 	bar := progress.New(os.Stderr, "measuring", 0)
 	plan.Progress = bar.Report
-	err = plan.Run(series, func(i int) error {
-		var contenders []bench.Contender
+	series, err := plan.Run(cases, jobs[0].timer(plain("barrier"), inPlace, 0), func(c bench.Case, bytes int) (all []bench.Contender, _ error) {
 		for _, j := range jobs {
-			for _, kind := range j.kinds {
-				contenders = append(contenders, bench.Contender{Name: j.name, Time: j.timer(kind, series[i].Bytes)})
+			for _, kind := range j.kinds(c) {
+				all = append(all, bench.Contender{Name: j.name, Time: j.timer(c, kind, bytes)})
 			}
 		}
-		if c := slices.IndexFunc(jobs, func(j *job) bool { return strings.HasPrefix(j.name, "C ") }); c >= 0 {
-			contenders = append(contenders, bench.Contender{Name: "memory copy", Time: jobs[c].timer(memoryCopy, series[i].Bytes)})
+		if i := slices.IndexFunc(jobs, func(j *job) bool { return strings.HasPrefix(j.name, "C ") }); i >= 0 && field.all && c.Call == "allreduce" {
+			all = append(all, bench.Contender{Name: "memory copy", Time: jobs[i].timer(c, memoryCopy, bytes)})
 		}
-		return series[i].Race(contenders, jobs[0].timer(barrier, 0), plan.Rounds)
+		return all, nil
 	})
 	if bar.Clear(); err != nil {
 		return err
 	}
-	return options.Write(os.Stdout, fmt.Sprintf("stand-alone jobs of %d ranks, over TCP: %t", ranks, overTCP), series)
+	return options.Write(os.Stdout, fmt.Sprintf("stand-alone jobs of %d ranks, over TCP: %t %s", ranks, field.overTCP, field.launcher), series)
 }
+
+func plain(call string) bench.Case { return bench.Case{Call: call, Type: "float64", Op: "sum"} }

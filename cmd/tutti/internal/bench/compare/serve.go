@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
-	"slices"
+	"runtime"
 
 	"github.com/tutti-hpc/tutti/cmd/tutti/internal/bench"
 	"github.com/tutti-hpc/tutti/collectives"
@@ -20,23 +21,27 @@ func serve(socket string) {
 		if err != nil {
 			return err
 		}
-		var buf []float64
+		type workload struct {
+			call  string
+			bytes int
+		}
+		timers := map[workload]bench.Timer{}
 		for requests := bufio.NewReader(conn); ; {
-			var kind, bytes, times int
-			if _, err := fmt.Fscanln(requests, &kind, &bytes, &times); errors.Is(err, io.EOF) {
+			var w workload
+			var times int
+			if _, err := fmt.Fscanln(requests, &w.call, new(int), &w.bytes, new(int), &times); errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
 				return err
 			}
-			if bytes/8 > len(buf) {
-				buf = slices.Repeat([]float64{0}, bytes/8)
+			if timers[w] == nil {
+				maps.DeleteFunc(timers, func(old workload, _ bench.Timer) bool { return w.bytes > 0 && old.bytes > 0 }) // frees its buffers
+				if timers[w], err = bench.Alone(ctx, g, plain(w.call), w.bytes); err != nil {
+					return err
+				}
+				runtime.GC() // now, not during a batch
 			}
-			buf := buf[:bytes/8]
-			call := func() error { return collectives.AllReduce(ctx, g, buf, collectives.Sum) }
-			if kind == barrier {
-				call = func() error { return g.Barrier(ctx) }
-			}
-			seconds, err := bench.Repeat(call).Time(ctx, g, times)
+			seconds, err := timers[w](times)
 			if err != nil {
 				return err
 			}

@@ -29,19 +29,31 @@ else:
         return torch.distributed.all_reduce, (torch.from_numpy(dst),)
 
 
+
+def together(call, arguments, times):
+    barrier()
+    start = time.perf_counter()
+    for _ in range(times):
+        call(*arguments)
+    return (time.perf_counter() - start) / times
+
+
 driver = socket.socket(socket.AF_UNIX)
 driver.connect(path)
 dst = src = numpy.empty(0)
 for request in driver.makefile():
-    kind, size, times = map(int, request.split())
+    kind, size, rewritten, times = map(int, request.split()[1:])
     count = size // 8
     if count > len(dst):
         dst, src = numpy.full(count, 0.0), numpy.full(count, 0.0)
     call, arguments = bind(kind, dst[:count], src[:count])
     for _ in range((times + 2) // 4):
         call(*arguments)
-    barrier()
-    start = time.perf_counter()
-    for _ in range(times):
-        call(*arguments)
-    driver.sendall(b"%g\n" % ((time.perf_counter() - start) / times))
+    if rewritten:
+        seconds = 0
+        for _ in range(times):
+            (dst if kind == IN_PLACE else src)[:count].fill(0)
+            seconds += together(call, arguments, 1) / times
+    else:
+        seconds = together(call, arguments, times)
+    driver.sendall(b"%g\n" % seconds)
