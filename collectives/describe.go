@@ -32,28 +32,28 @@ func describe[T any](c *call.Call, g *Group, name call.Name, pattern call.Patter
 }
 
 // refuse records the first bad argument.
-func refuse(c *call.Call, err error) {
-	if c.Invalid == nil {
-		c.Invalid = err
+func refuse(invalid *error, err error) {
+	if *invalid == nil {
+		*invalid = err
 	}
 }
 
 func (g *Group) setRoot(c *call.Call, root Rank) {
 	c.Root = root
-	refuse(c, g.checkRank("root", root))
+	refuse(&c.Invalid, g.checkRank("root", root))
 }
 
 func setOp(c *call.Call, op Op) {
 	c.Op = kernel.Op(op)
 	if c.Kernel = kernel.For(c.Type.Kind, c.Op); c.Kernel == nil {
-		refuse(c, fmt.Errorf("%v is not defined on %s", op, c.Type.Name))
+		refuse(&c.Invalid, fmt.Errorf("%v is not defined on %s", op, c.Type.Name))
 	}
 }
 
 // wantBlocks checks that a buffer has one block for each member.
 func (g *Group) wantBlocks(c *call.Call, buffer string, length int) {
 	if want := int(c.Count) * len(g.ranks); length != want {
-		refuse(c, fmt.Errorf("%s has %d elements, not %d for each of %d ranks", buffer, length, c.Count, g.Size()))
+		refuse(&c.Invalid, fmt.Errorf("%s has %d elements, not %d for each of %d ranks", buffer, length, c.Count, g.Size()))
 	}
 }
 
@@ -62,7 +62,7 @@ func (g *Group) wantBlocksOnRoot(c *call.Call, buffer string, length int) {
 	if g.Rank() == c.Root {
 		g.wantBlocks(c, buffer, length)
 	} else if length > 0 {
-		refuse(c, onlyOnRoot(buffer))
+		refuse(&c.Invalid, onlyOnRoot(buffer))
 	}
 }
 

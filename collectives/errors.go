@@ -67,7 +67,7 @@ func (g *Group) report(ctx context.Context, call string, err error) error {
 		}
 	case errors.As(err, &stall):
 		return &StallError{Missing: slices.Clone(stall.Missing()), call: call, cause: cmp.Or(ctx.Err(), stall.Cause), broke: g.brokenBy(err)}
-	case g.closed.Load():
+	case g.closed.Load() || errors.Is(err, team.ErrClosed):
 		err = ErrClosed
 	case g.brokenBy(err):
 		err = fmt.Errorf("%w: %w", ErrBroken, err)
@@ -75,4 +75,6 @@ func (g *Group) report(ctx context.Context, call string, err error) error {
 	return fmt.Errorf("collectives: %s: %w", call, err)
 }
 
-func (g *Group) brokenBy(err error) bool { return g.team != nil && errors.Is(err, g.team.Box.Err()) }
+func (g *Group) brokenBy(err error) bool {
+	return g.team != nil && errors.Is(err, g.team.Context.Err())
+}

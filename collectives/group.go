@@ -19,18 +19,25 @@ type Rank = world.Rank
 // A Group is an ordered set of ranks that make collective calls together. Ranks
 // in a call are relative to the group.
 type Group struct {
-	job   *job
+	job   *team.Job
 	team  *team.Team // nil on a rank that is not a member
 	id    uint64
 	ranks []Rank // as job ranks
 
-	turn     sync.Mutex // held through a collective call
-	last     *Request   // the latest collective that was started for later
+	turn     sync.Mutex  // held through a collective call
+	last     *collective // the latest that was started for later, under turn
+	queue    queue
 	lastType atomic.Pointer[call.Type]
 
 	closed  atomic.Bool
 	closing sync.Once
 	offspring
+}
+
+func newGroup(id uint64, t *team.Team) *Group {
+	g := &Group{job: t.Job, team: t, id: id, ranks: t.Ranks}
+	g.queue.engine, g.queue.task.Resume = t.Job.Endpoint.Engine, g.queue.resume
+	return g
 }
 
 // Member reports whether this rank is in the group.
@@ -105,9 +112,9 @@ func (g *Group) Close() error {
 	}
 	var err error
 	g.closing.Do(func() {
-		broken := g.team.Box.Err() != nil
+		broken := g.team.Context.Err() != nil
 		if err = g.leave(); g.id == team.WholeJobID {
-			err = errors.Join(err, g.job.close(broken))
+			err = errors.Join(err, g.job.Close(broken))
 		}
 	})
 	if err != nil {
@@ -119,31 +126,31 @@ func (g *Group) Close() error {
 func (g *Group) leave() error {
 	g.closed.Store(true)
 	interrupt := func() {
-		g.team.Box.BreakEverywhere(fmt.Errorf("rank %d closed the group during a collective", g.Rank()))
+		g.team.Context.BreakEverywhere(fmt.Errorf("rank %d closed the group during a collective", g.Rank()))
 	}
 	if !g.turn.TryLock() {
 		interrupt()
 		g.turn.Lock()
 	}
 	defer g.turn.Unlock()
-	if g.last != nil && !g.last.ended() {
+	if g.last != nil && !g.last.finished.Load() {
 		interrupt()
-		<-g.last.done
+		g.queue.finish(g.last)
 	}
-	defer g.job.forget(g)
 	return errors.Join(g.team.Close(ErrClosed), g.closeKept())
 }
 
 // Barrier returns once every member has called it. It is collective.
 func (g *Group) Barrier(ctx context.Context) error {
-	return g.run(ctx, barrier())
+	return g.run(ctx, barrier(new(call.Call)))
 }
 
 // IBarrier starts a [Group.Barrier].
-func (g *Group) IBarrier(ctx context.Context) *Request { return g.start(ctx, barrier()) }
+func (g *Group) IBarrier(ctx context.Context) *Request { return g.start(ctx, barrier(new(call.Call))) }
 
-func barrier() *call.Call {
-	return &call.Call{Signature: call.Signature{Name: call.NameBarrier, Pattern: call.Barrier}, Type: call.Byte}
+func barrier(c *call.Call) *call.Call {
+	c.Name, c.Pattern, c.Type = call.NameBarrier, call.Barrier, call.Byte
+	return c
 }
 
 // Agree makes one rank's trouble an error on all. It is collective, and returns

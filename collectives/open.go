@@ -85,10 +85,9 @@ func open(ctx context.Context, opts []Option) (*Group, error) {
 	if err := s.Connect(ctx, s); err != nil {
 		return nil, err
 	}
-	j := newJob(s)
-	t, err := j.Meet(ctx)
+	t, err := team.Open(ctx, s.Config)
 	if err != nil {
-		return nil, errors.Join(err, j.leave(true))
+		return nil, err
 	}
-	return j.adopt(team.WholeJobID, t), nil
+	return newGroup(team.WholeJobID, t), nil
 }

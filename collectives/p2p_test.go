@@ -11,12 +11,12 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/world"
 )
 
 // messageLengths, of int64, lie on both sides of the limit for eager messages.
-var messageLengths = []int{0, 1, post.MaxEager / 8, post.MaxEager/8 + 1, 40_000}
+var messageLengths = []int{0, 1, match.MaxEager / 8, match.MaxEager/8 + 1, 40_000}
 
 func checkMessages(t *testing.T, g *collectives.Group) {
 	for _, check := range []harness.Body{
@@ -130,7 +130,7 @@ func checkCancelledSends(t *testing.T, g *collectives.Group) {
 	if g.Size() < 2 || g.Rank() > 1 {
 		return
 	}
-	buf := make([]int, post.MaxEager)
+	buf := make([]int, match.MaxEager)
 	var serials []int
 	if g.Rank() == 0 {
 		for buf[0] = 1; buf[0] < 40; buf[0]++ {

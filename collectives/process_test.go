@@ -184,7 +184,7 @@ func TestSharedMemoryHasNoName(t *testing.T) {
 	harness.Processes(t, testjob.TCP{Ranks: 2}, func(t *testing.T, g *collectives.Group) {
 		require.NoError(t, collectives.AllReduce(t.Context(), g, make([]int, 1<<17), collectives.Sum))
 		mappings := sharedMappings(t)
-		require.Len(t, mappings, 2, "one for small payloads and one for large")
+		require.Len(t, mappings, 3, "for messages, slots and stages")
 		for _, line := range mappings {
 			require.Regexp(t, `/memfd:tutti-\w+ \(deleted\)`, line)
 		}

@@ -61,12 +61,12 @@ func AllReduceFunc[T any](ctx context.Context, g *Group, buf []T, combine func(a
 	var c call.Call
 	describe(&c, g, call.NameAllReduceFunc, call.AllReduce, len(buf), buf, buf)
 	if c.Kernel = kernel.Of(combine); combine == nil {
-		refuse(&c, errors.New("the function is nil"))
+		refuse(&c.Invalid, errors.New("the function is nil"))
 	}
 	returned := false
 	defer func() {
 		if !returned && g.Member() {
-			g.team.Box.BreakEverywhere(fmt.Errorf("the function of AllReduceFunc panicked on rank %d", g.Rank()))
+			g.team.Context.BreakEverywhere(fmt.Errorf("the function of AllReduceFunc panicked on rank %d", g.Rank()))
 		}
 	}()
 	err := g.inTurn(ctx, c.Name, func() error { return g.team.Run(ctx, &c) })

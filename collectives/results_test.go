@@ -13,10 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tutti-hpc/tutti/collectives"
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
-	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/msgalgo"
+	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
-	"github.com/tutti-hpc/tutti/collectives/internal/wire"
 	"github.com/tutti-hpc/tutti/internal/elem"
 	"github.com/tutti-hpc/tutti/world"
 )
@@ -216,9 +217,9 @@ func checkTypesAndOps(t *testing.T, g *collectives.Group) {
 
 // thresholds are the sizes in bytes at which the library changes its method.
 func thresholds(g *collectives.Group) []int {
-	sizes := []int{0, 24, wire.MaxRide*3/4 - 8, wire.MaxRide, post.MaxLetter, shm.StageSize, team.MinNative, wire.Segment}
+	sizes := []int{0, 24, match.MaxCollectiveEager - call.SignatureSize - 8, match.MaxCollectiveEager, msgalgo.MaxInline, shmalgo.StageSize, team.MinNative, msgalgo.Segment}
 	for ranks := 1; ranks <= int(g.Size()); ranks++ {
-		sizes = append(sizes, shm.SlotPayload(ranks))
+		sizes = append(sizes, shmalgo.SlotPayload(ranks))
 	}
 	slices.Sort(sizes)
 	return slices.Compact(sizes)
@@ -238,7 +239,7 @@ func lengthsAround(g *collectives.Group, operation string) (lengths []int) {
 	for _, size := range thresholds(g) {
 		for _, d := range divisors {
 			// Only ReduceScatter cuts a single one of its many blocks in segments.
-			if d == 1 && len(divisors) > 1 && size > shm.StageSize && (p > 3 || operation != "ReduceScatter" && operation != "Scan") {
+			if d == 1 && len(divisors) > 1 && size > shmalgo.StageSize && (p > 3 || operation != "ReduceScatter" && operation != "Scan") {
 				continue
 			}
 			lengths = append(lengths, size/8/d, size/8/d+1)

@@ -16,6 +16,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 )
 
@@ -118,9 +119,10 @@ func (m meteredMemory) Attach(a shm.Address, size int) (*shm.Region, error) {
 }
 
 func TestSharedMemoryIsBoundedPerRank(t *testing.T) {
+	const forMessages = 1 << 20
 	for _, c := range []struct{ ranks, groups, limit int }{
-		{ranks: 128, groups: 0, limit: 514 << 10},
-		{ranks: 2, groups: 1000, limit: 49 << 20},
+		{ranks: 128, groups: 0, limit: 514<<10 + forMessages},
+		{ranks: 2, groups: 1000, limit: 49<<20 + forMessages},
 	} {
 		var created atomic.Int64
 		harness.Goroutines(t, make([]int, c.ranks), func(t *testing.T, g *collectives.Group) {
@@ -142,7 +144,7 @@ func TestSharedMemoryIsBoundedPerRank(t *testing.T) {
 }
 
 func TestRanksAgreeToDoWithoutMemoryThatOneCannotHave(t *testing.T) {
-	for name, least := range map[string]int{"none at all": 0, "none for large payloads": shm.StagesPerRank} {
+	for name, least := range map[string]int{"none at all": 0, "none for large payloads": shmalgo.StagesPerRank} {
 		t.Run(name, func(t *testing.T) {
 			harness.Goroutines(t, []int{0, 0, 1, 1}, sharing(least > 0, func(t *testing.T, g *collectives.Group) {
 				for _, operation := range operations {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/team"
 	"github.com/tutti-hpc/tutti/world/mesh"
 )
 
@@ -39,11 +41,11 @@ type keptGroup struct {
 // Any other rank that calls it gets a group whose Member is false, and whose
 // calls return [ErrNotMember]. The new group may outlive g, but not the job.
 func (g *Group) NewGroup(ctx context.Context, ranks []Rank) (*Group, error) {
-	sub, err := g.newGroup(ctx, ranks)
+	sub, err := g.subgroup(ctx, ranks)
 	return sub, g.report(ctx, "NewGroup", err)
 }
 
-func (g *Group) newGroup(ctx context.Context, ranks []Rank) (*Group, error) {
+func (g *Group) subgroup(ctx context.Context, ranks []Rank) (sub *Group, err error) {
 	if err := g.usable(); err != nil {
 		return nil, err
 	}
@@ -54,7 +56,7 @@ func (g *Group) newGroup(ctx context.Context, ranks []Rank) (*Group, error) {
 	if !slices.Contains(ranks, g.Rank()) {
 		return &Group{job: g.job, ranks: g.team.JobRanks(ranks)}, nil
 	}
-	if err := g.team.Box.Err(); err != nil {
+	if err := g.team.Context.Err(); err != nil {
 		return nil, err
 	}
 	set := entry(&g.mu, &g.lineages, fmt.Sprint(sorted))
@@ -65,16 +67,11 @@ func (g *Group) newGroup(ctx context.Context, ranks []Rank) (*Group, error) {
 	set.made++
 	id := call.Hash(fmt.Sprint(g.id, sorted, set.made))
 
-	g.job.creating.RLock()
-	defer g.job.creating.RUnlock()
-	if g.job.closing.Load() {
-		return nil, ErrClosed
-	}
-	t, err := g.team.NewTeam(ctx, id, ranks)
-	if err != nil {
-		return nil, err
-	}
-	return g.job.adopt(id, t), nil
+	err = g.team.NewTeam(ctx, id, ranks, func(t *team.Team) io.Closer {
+		sub = newGroup(id, t)
+		return sub
+	})
+	return sub, err
 }
 
 func (g *Group) checkMembers(sorted []Rank) error {
@@ -160,7 +157,7 @@ func (g *Group) keep(ctx context.Context, name string, list func() ([]Rank, erro
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.group == nil || k.group.closed.Load() {
-		k.group, err = g.newGroup(ctx, ranks)
+		k.group, err = g.subgroup(ctx, ranks)
 	}
 	return k.group, g.report(ctx, name, err)
 }

@@ -39,7 +39,7 @@ func ScatterV[T any](ctx context.Context, g *Group, src [][]T, root Rank) (part 
 		if g.Rank() == root {
 			sent = lengthsOf(&u, g, src)
 		} else if len(src) > 0 {
-			u.refuse(onlyOnRoot("src"))
+			refuse(&u.invalid, onlyOnRoot("src"))
 		}
 		mine := make([]length, 1)
 		if err := g.team.Run(ctx, u.first(scatter(new(call.Call), g, mine, sent, root))); err != nil {
@@ -104,14 +104,8 @@ func ofSlices[T any](g *Group, name call.Name) uneven {
 
 func (u uneven) at(g *Group, root Rank) uneven {
 	u.root = root
-	u.refuse(g.checkRank("root", root))
+	refuse(&u.invalid, g.checkRank("root", root))
 	return u
-}
-
-func (u *uneven) refuse(err error) {
-	if u.invalid == nil {
-		u.invalid = err
-	}
 }
 
 // first makes a call on lengths speak for the user's call.
@@ -152,7 +146,7 @@ func gatherParts[T any](ctx context.Context, g *Group, u uneven, pattern call.Pa
 func lengthsOf[T any](u *uneven, g *Group, src [][]T) []length {
 	lengths := make([]length, g.Size())
 	if len(src) != len(lengths) {
-		u.refuse(fmt.Errorf("src has %d parts, not one for each of %d ranks", len(src), len(lengths)))
+		refuse(&u.invalid, fmt.Errorf("src has %d parts, not one for each of %d ranks", len(src), len(lengths)))
 		return lengths
 	}
 	most := len(slices.MaxFunc(src, func(a, b []T) int { return len(a) - len(b) }))

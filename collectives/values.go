@@ -19,10 +19,10 @@ func BroadcastValue[T any](ctx context.Context, g *Group, v *T, root Rank) error
 		u := ofValues[T](g, call.NameBroadcastValue).at(g, root)
 		var data []byte
 		if v == nil {
-			u.refuse(errNilValue)
+			refuse(&u.invalid, errNilValue)
 		} else if g.Rank() == root {
 			data, err = codec.Marshal(v)
-			u.refuse(err)
+			refuse(&u.invalid, err)
 		}
 		size := []int{len(data)}
 		if err := g.team.Run(ctx, u.first(broadcast(new(call.Call), g, size, root))); err != nil {
@@ -61,7 +61,7 @@ func GatherValues[T any](ctx context.Context, g *Group, v T, root Rank) ([]T, er
 func gatherValues[T any](ctx context.Context, g *Group, u uneven, pattern call.Pattern, v T) (values []T, err error) {
 	err = g.inTurn(ctx, u.name, func() error {
 		data, err := codec.Marshal(&v)
-		u.refuse(err)
+		refuse(&u.invalid, err)
 		parts, err := gatherParts(ctx, g, u, pattern, data)
 		if err == nil {
 			values, err = decodeAll[T](ctx, g, u, parts)

@@ -19,7 +19,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/codec"
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -119,7 +119,7 @@ func (c *Channel[C, R]) Next(ctx context.Context) (command C, err error) {
 	if c.group.Rank() == Master {
 		return command, report("Next", errNotWorker)
 	}
-	if err = collectives.RecvValue(ctx, c.group, &command, Master); errors.Is(err, post.ErrLeft) {
+	if err = collectives.RecvValue(ctx, c.group, &command, Master); errors.Is(err, match.ErrLeft) {
 		return command, io.EOF
 	}
 	return command, report("Next", err)

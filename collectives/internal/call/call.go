@@ -2,7 +2,6 @@
 package call
 
 import (
-	"fmt"
 	"iter"
 	"unsafe"
 
@@ -26,6 +25,9 @@ const (
 	Scatter
 	AllToAll
 	Barrier
+
+	// Patterns is one more than the last.
+	Patterns
 )
 
 // A Signature is what all ranks must have in common. It has no padding, so
@@ -63,27 +65,6 @@ type Call struct {
 
 // BlockSize is the size in bytes of one block, or of the longest.
 func (c *Call) BlockSize() int { return int(c.Count) * c.Type.Size }
-
-// String says what the rank passed.
-func (c *Call) String() string {
-	s := c.Name.String()
-	if c.Claim != "" {
-		s += " " + c.Claim
-	} else if c.Pattern != Barrier {
-		s += fmt.Sprintf(" of %d %s", c.Count, c.Type.Name)
-	}
-	if c.Op != 0 {
-		s += fmt.Sprintf(" by %v", c.Op)
-	}
-	switch c.Pattern {
-	case Reduce, Broadcast, Gather, Scatter:
-		s += fmt.Sprintf(" with root %d", c.Root)
-	}
-	if c.Invalid != nil {
-		s += fmt.Sprintf(", which failed: %v", c.Invalid)
-	}
-	return s
-}
 
 // Blocks is a buffer, whole or as one block for each rank.
 type Blocks struct {

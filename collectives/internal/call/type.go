@@ -17,6 +17,11 @@ type Type struct {
 	Size    int
 	Refusal error // set if its values cannot travel as raw memory
 
+	// Encoded is the type of one value as the codec's bytes. It is Variable: the
+	// receiver does not know the length.
+	Encoded  *Type
+	Variable bool
+
 	witness any // a nil pointer to it
 }
 
@@ -37,6 +42,7 @@ func TypeOf[T any]() *Type {
 	}
 	described := &Type{Name: t.String(), Kind: t.Kind(), Size: int(t.Size()), Refusal: elem.Check(t), witness: (*T)(nil)}
 	described.ID = Hash(described.Name + layout(t))
+	described.Encoded = &Type{Name: described.Name + " value", ID: ^described.ID, Variable: true}
 	types.Store(t, described)
 	return described
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/inproc"
@@ -62,6 +63,7 @@ func Goroutines(t *testing.T, hosts []int, body Body, opts ...collectives.Option
 		place := func(s *setup.Settings) {
 			s.Host, s.Net, s.Transport = fmt.Sprint("host", host), nets[rank], setup.InProcess
 			s.Connect = func(context.Context, *setup.Settings) error { return nil }
+			s.Policy = progress.Goroutines
 			if s.Memory != nil {
 				s.Memory = memory
 			}

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
@@ -27,21 +27,24 @@ const (
 // Settings are what Open goes by. Its options change them.
 type Settings struct {
 	team.Config
-	Output io.Writer // of Printf
 
 	// Connect sets Net and Transport.
 	Connect func(ctx context.Context, s *Settings) error
 }
 
+var allowedCores = regexp.MustCompile(`Cpus_allowed_list:.*`)
+
 // FromEnvironment returns the settings that hold without options.
 func FromEnvironment() (*Settings, error) {
-	s := &Settings{Output: os.Stdout, Connect: connect}
+	s := &Settings{Config: team.Config{Output: os.Stdout}, Connect: connect}
 	var err error
 	if s.Host, err = os.Hostname(); err != nil {
 		return nil, err
 	}
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the name must do
 	s.Machine = string(bootID)
+	status, _ := os.ReadFile("/proc/self/status") // without it, a machine's ranks share all its cores
+	s.Cores = string(allowedCores.Find(status))
 
 	switch value := os.Getenv("TUTTI_SHM"); value {
 	case "", "on":

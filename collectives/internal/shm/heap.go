@@ -2,52 +2,59 @@ package shm
 
 import (
 	"errors"
-	"runtime"
 	"sync"
-	"sync/atomic"
-	"time"
+	"unsafe"
 )
 
 // Heap is the Source for ranks that are goroutines. It uses Go's heap, since
 // the race detector does not watch mapped memory.
 type Heap struct {
-	listed sync.Map // Address to []byte
-	bells  sync.Map // a word to the channel that its sleepers wait on
+	regions sync.Map // Address to []byte
+	peers   sync.Map // Address to goroutinePeer
 }
+
+func nothing() {}
 
 // Create implements Source.
 func (h *Heap) Create(size int) (*Region, Address, error) {
 	a, memory := newAddress(), make([]byte, size)
-	h.listed.Store(a, memory)
-	return &Region{Bytes: memory, Unlist: func() { h.listed.Delete(a) }, Unmap: func() {}}, a, nil
+	h.regions.Store(a, memory)
+	return &Region{Bytes: memory, Unlist: func() { h.regions.Delete(a) }, Detach: nothing, Unmap: nothing}, a, nil
 }
 
 // Attach implements Source.
 func (h *Heap) Attach(a Address, _ int) (*Region, error) {
-	memory, ok := h.listed.Load(a)
+	memory, ok := h.regions.Load(a)
 	if !ok {
 		return nil, errors.New("the host's first rank made no memory")
 	}
-	return &Region{Bytes: memory.([]byte), Unlist: func() {}, Unmap: func() {}}, nil
+	return &Region{Bytes: memory.([]byte), Unlist: nothing, Detach: nothing, Unmap: nothing}, nil
 }
 
-// Yield implements Source.
-func (*Heap) Yield(int) { runtime.Gosched() }
-
-// Sleep implements Source.
-func (h *Heap) Sleep(word *atomic.Uint32, seen uint32, limit time.Duration) {
-	bell, _ := h.bells.LoadOrStore(word, make(chan struct{}))
-	if word.Load() == seen {
-		select {
-		case <-bell.(chan struct{}):
-		case <-time.After(limit):
-		}
-	}
+// Listen implements Source.
+func (h *Heap) Listen(rung func()) (Address, func(), error) {
+	a := newAddress()
+	h.peers.Store(a, goroutinePeer(rung))
+	return a, func() { h.peers.Delete(a) }, nil
 }
 
-// Wake implements Source.
-func (h *Heap) Wake(word *atomic.Uint32) {
-	if bell, ok := h.bells.LoadAndDelete(word); ok {
-		close(bell.(chan struct{}))
+// Dial implements Source.
+func (h *Heap) Dial(a Address) (Peer, error) {
+	peer, ok := h.peers.Load(a)
+	if !ok {
+		return nil, errors.New("a rank of the host has no doorbell")
 	}
+	return peer.(Peer), nil
+}
+
+type goroutinePeer func()
+
+func (p goroutinePeer) Ring() { p() }
+func (goroutinePeer) Close()  {}
+
+// Read may take the address for a pointer: its owner keeps the buffer alive, on
+// a heap that does not move.
+func (goroutinePeer) Read(dst []byte, address uintptr) error {
+	copy(dst, unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), len(dst)))
+	return nil
 }

@@ -5,13 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/tutti-hpc/tutti/collectives/internal/wait"
 )
 
 // System is the Source for ranks that are processes. A region is a memfd: it
@@ -51,43 +47,42 @@ func reserve(fd, size int) error {
 
 // Attach implements Source.
 func (System) Attach(a Address, size int) (*Region, error) {
-	// In another PID namespace the path is some other process's file.
+	fd, err := a.open("/memfd:"+a.name(), "memory")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = unix.Close(fd) }() // the mapping outlives it
+	return mapRegion(fd, size)
+}
+
+// open opens another process's descriptor, if it is the one that is meant. In
+// another PID namespace, the path would lead to some stranger's.
+func (a Address) open(target, what string) (fd int, err error) {
 	path := fmt.Sprintf("/proc/%d/fd/%d", a.PID, a.FD)
-	target, err := os.Readlink(path)
+	found, err := os.Readlink(path)
 	if err != nil {
-		return nil, err
+		return -1, err
 	}
-	if !strings.HasPrefix(target, "/memfd:"+a.name()) {
-		return nil, fmt.Errorf("%s is not the job's memory", path)
+	if !strings.HasPrefix(found, target) {
+		return -1, fmt.Errorf("%s is not the job's %s", path, what)
 	}
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
+	if fd, err = unix.Open(path, unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err != nil {
+		return -1, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer func() { _ = file.Close() }() // the mapping outlives it
-	return mapRegion(int(file.Fd()), size)
+	return fd, nil
 }
 
 func mapRegion(fd, size int) (*Region, error) {
-	memory, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	start, err := unix.MmapPtr(fd, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
-	return &Region{Bytes: memory, Unlist: func() {}, Unmap: func() { _ = unix.Munmap(memory) }}, nil
-}
-
-const futexWait, futexWake = 0, 1
-
-// Yield implements Source.
-func (System) Yield(turn int) { wait.Yield(turn) }
-
-// Sleep implements Source.
-func (System) Sleep(word *atomic.Uint32, seen uint32, limit time.Duration) {
-	timeout := unix.NsecToTimespec(limit.Nanoseconds())
-	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(seen), uintptr(unsafe.Pointer(&timeout)), 0, 0)
-}
-
-// Wake implements Source.
-func (System) Wake(word *atomic.Uint32) {
-	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, 1<<31-1)
+	return &Region{
+		Bytes:  unsafe.Slice((*byte)(start), size),
+		Unlist: nothing,
+		Detach: func() { // if it fails, the memory stays until Unmap
+			_, _ = unix.MmapPtr(-1, 0, start, uintptr(size), unix.PROT_READ, unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		},
+		Unmap: func() { _ = unix.MunmapPtr(start, uintptr(size)) },
+	}, nil
 }

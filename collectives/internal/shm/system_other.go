@@ -4,8 +4,8 @@ package shm
 
 import "errors"
 
-// System is the Source for ranks that are processes. Only Linux has one, so
-// nobody gets to wait on this one.
+// System is the Source for ranks that are processes. Only Linux has one: here
+// there is no region, and so no use for the other methods.
 type System struct{ Source }
 
 // Create implements Source.

@@ -1,35 +1,42 @@
-// Package team runs the collectives of one group: it has the ranks agree on a
-// call, picks the algorithm, and explains a wait that ends badly.
 package team
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
-	"github.com/tutti-hpc/tutti/internal/elem"
 	"github.com/tutti-hpc/tutti/world"
 )
 
 // Rank is a rank of the job or of a team, as each use says.
 type Rank = world.Rank
 
+// ErrClosed says that this rank is closing the job.
+var ErrClosed = errors.New("the job is closed")
+
 // Config is how one rank takes part in a job.
 type Config struct {
 	Net       transport.Transport
-	Transport string     // its name
-	Host      string     // this rank's host, for people
-	Machine   string     // tells apart hosts of one name
-	Memory    shm.Source // nil turns shared memory off, on all ranks
+	Transport string           // its name
+	Host      string           // this rank's host, for people
+	Machine   string           // tells apart hosts of one name
+	Cores     string           // those of the machine that this rank may run on
+	Memory    shm.Source       // nil turns shared memory off, on all ranks
+	Policy    *progress.Policy // nil to go by the cores
+	Output    io.Writer        // of Print
 	WarnAfter time.Duration
 	Logger    *slog.Logger // nil for slog's default at the time
 }
@@ -40,24 +47,45 @@ func (c *Config) Log() *slog.Logger { return cmp.Or(c.Logger, slog.Default()) }
 // A Job is what all teams of one rank share.
 type Job struct {
 	Config
-	Office *post.Office
+	Endpoint *match.Endpoint
 
 	hosts    []uint64 // of each job rank
-	staged   atomic.Int32
-	creating sync.Mutex // see Team.create
+	printer  *printer
+	watchdog watchdog
+
+	staged         atomic.Int32 // teams that have stages
+	creatingNative sync.Mutex   // see Team.create
+	creatingTeams  sync.RWMutex // read-held by each NewTeam
+	closing        atomic.Bool
+
+	mu    sync.Mutex
+	teams map[*Team]io.Closer // to their owners; nil while one is being made
 }
 
-// The ids of the job's own boxes. Those of later teams are hashes.
+// The ids of the job's own contexts. Those of later teams are hashes.
 const (
 	WholeJobID = iota + 1
-	PrintID
+	printID
 )
 
-// NewJob starts the transport.
-func NewJob(c Config) *Job { return &Job{Config: c, Office: post.NewOffice(c.Net)} }
+// Open takes over the network, and returns the team of all ranks. The job lasts
+// until Close, or if Open fails until it returns.
+func Open(ctx context.Context, c Config) (*Team, error) {
+	j := &Job{Config: c, Endpoint: match.NewEndpoint(c.Net, cmp.Or(c.Policy, progress.SharedCore)), teams: map[*Team]io.Closer{}}
+	ranks := firstRanks(int(c.Net.Size()))
+	j.printer = newPrinter(j.Endpoint.Open(printID, ranks), c.Net.Rank(), c.Output)
+	j.startWatchdog()
 
-// Ranks lists the job's ranks.
-func (j *Job) Ranks() []Rank { return firstRanks(int(j.Net.Size())) }
+	t := j.newTeam(WholeJobID, ranks, nil)
+	err := t.Run(ctx, Claim(call.NameOpen, "", nil))
+	if err == nil {
+		err = t.setUp(ctx, call.NameOpen, t.locateRanks, t.findLayout, t.connectHost, t.mapSlots)
+	}
+	if err != nil {
+		return nil, errors.Join(t.abandon(err), j.leave(true))
+	}
+	return t, nil
+}
 
 func firstRanks(n int) []Rank {
 	ranks := make([]Rank, n)
@@ -67,51 +95,45 @@ func firstRanks(n int) []Rank {
 	return ranks
 }
 
-// Meet finds out where the ranks run, and returns the team of them all.
-func (j *Job) Meet(ctx context.Context) (*Team, error) {
-	type place struct{ Host, NoMemory uint64 }
-	mine := place{Host: call.Hash(j.Host + "\x00" + j.Machine)}
-	if j.Memory == nil {
-		mine.NoMemory = 1
+// NewTeam makes a team of some of t's ranks, in the order given, and has the job
+// close the owner that it gets for it. It is collective over those ranks, and
+// ends early if t breaks or one of them closes it. The handshake's errors call
+// ranks by their numbers in t.
+func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank, own func(*Team) io.Closer) error {
+	j := t.Job
+	j.creatingTeams.RLock()
+	defer j.creatingTeams.RUnlock()
+	if j.closing.Load() {
+		return ErrClosed
 	}
-	ranks := j.Ranks()
-	t := j.newTeam(WholeJobID, ranks, nil, nil)
-	places := make([]place, len(ranks))
-	c := allGather(elem.Bytes(places), elem.Bytes([]place{mine}))
-	c.Name = call.NameOpen
-	if err := t.Run(ctx, c); err != nil {
-		return nil, t.abandon(err)
-	}
-	for _, p := range places {
-		j.hosts = append(j.hosts, p.Host)
-		if p.NoMemory != 0 {
-			j.Memory = nil
-		}
-	}
-	if err := t.settle(ctx); err != nil {
-		return nil, t.abandon(err)
-	}
-	return t, nil
-}
-
-// NewTeam returns a team of some of t's ranks, in the order given. It is
-// collective over them, and ends early if t breaks or one of them closes it.
-// The handshake's errors call ranks by their numbers in t.
-func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank) (*Team, error) {
-	sub := t.Job.newTeam(id, t.JobRanks(ranks), nil, t)
+	sub := j.newTeam(id, t.JobRanks(ranks), nil)
 	// The handshake has a team of its own, in an order that all ranks know.
 	sorted := slices.Sorted(slices.Values(ranks))
-	shake := t.Job.newTeam(^id, t.JobRanks(sorted), sorted, t)
+	shake := j.newTeam(^id, t.JobRanks(sorted), sorted)
+	sub.waiter.Follow(t.Context)
+	shake.waiter.Follow(t.Context)
 	err := shake.abandon(shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil)))
 	if err == nil {
-		err = sub.settle(ctx)
+		err = sub.setUp(ctx, call.NameNewGroup, sub.findLayout, sub.mapSlots)
 	}
 	if err != nil {
 		// This also tells a rank that came just in time to pass the handshake.
-		return nil, sub.abandon(err)
+		return sub.abandon(err)
 	}
-	sub.parent = nil
-	return sub, nil
+	sub.waiter.Follow(nil)
+	j.adopt(sub, own(sub))
+	return nil
+}
+
+// setUp takes steps that all ranks have agreed to take.
+func (t *Team) setUp(ctx context.Context, name call.Name, steps ...func() error) (err error) {
+	t.entered.Store(t.Entered()<<8 | uint64(name))
+	t.waiter.Begin(ctx)
+	t.waiter.Commit()
+	for i := 0; i < len(steps) && err == nil; i++ {
+		err = steps[i]()
+	}
+	return t.end(err)
 }
 
 // JobRanks converts ranks of the team.
@@ -125,19 +147,66 @@ func (t *Team) JobRanks(ranks []Rank) []Rank {
 
 // abandon closes a team that nobody else has seen, and returns err.
 func (t *Team) abandon(err error) error {
-	_ = t.Close(post.ErrLeft) // it has nothing native, so nothing can fail
+	_ = t.Close(match.ErrLeft) // it has nothing native, so nothing can fail
 	return err
 }
 
-// Claim returns a call that moves no data and compares a text.
-func Claim(name call.Name, claim string, failure error) *call.Call {
-	s := call.Signature{Name: name, Pattern: call.Barrier, Detail: call.Hash(claim)}
-	return &call.Call{Signature: s, Type: call.Byte, Claim: claim, Invalid: failure}
+func (j *Job) adopt(t *Team, owner io.Closer) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.teams[t] = owner
 }
 
-func allGather(dst, src []byte) *call.Call {
-	return &call.Call{
-		Signature: call.Signature{Pattern: call.AllGather, Count: int64(len(src))},
-		Dst:       call.Blocks{Data: dst, Each: len(src)}, Src: call.Blocks{Data: src}, Type: call.Byte,
+func (j *Job) forget(t *Team) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	delete(j.teams, t)
+}
+
+// Close closes the teams that are still open, and then the transports. In a
+// hurry it waits less for the other ranks.
+func (j *Job) Close(hurry bool) error {
+	j.closing.Store(true)
+	// Closing a team ends a NewTeam on it, which may have just succeeded.
+	err := j.closeOwners()
+	j.creatingTeams.Lock()
+	defer j.creatingTeams.Unlock()
+	return errors.Join(err, j.closeOwners(), j.leave(hurry))
+}
+
+func (j *Job) closeOwners() (err error) {
+	j.mu.Lock()
+	owners := slices.Collect(maps.Values(j.teams))
+	j.mu.Unlock()
+	for _, owner := range owners {
+		if owner != nil {
+			err = errors.Join(err, owner.Close())
+		}
 	}
+	return err
+}
+
+// flushTimeout is how long a rank of this host has to take the last messages.
+const flushTimeout = 30 * time.Second
+
+func (j *Job) leave(hurry bool) error {
+	j.watchdog.stop()
+	j.Endpoint.Retire()
+	defer j.Endpoint.Close()
+	defer j.printer.close() // late: rank 0 prints for others while it lingers
+	if j.WarnAfter > 0 {
+		defer time.AfterFunc(j.WarnAfter, func() {
+			j.Log().Warn("tutti: Close is still waiting for other ranks to close", "rank", j.Net.Rank(), "waited", j.WarnAfter)
+		}).Stop()
+	}
+	limit := flushTimeout
+	if hurry {
+		limit = match.Grace
+	}
+	flushed := j.Endpoint.Engine.Wait(context.Background(), j.Endpoint.Flushed(), progress.Host, limit)
+	// A network that waits for every rank to close gives them longer.
+	if err := j.Net.Close(hurry); err != nil || flushed || hurry || j.Endpoint.Flushed().Met() {
+		return err
+	}
+	return fmt.Errorf("a rank of this host did not take the last messages of rank %d within %v", j.Net.Rank(), flushTimeout)
 }

@@ -30,10 +30,10 @@ func (m *Mismatch) Unwrap() error { return m.Own }
 // explain is the second round, after an agreement that failed. Ranks sort
 // themselves by what they passed, and the first of each kind describes it.
 func (t *Team) explain(c *call.Call) error {
-	account := c.String()
+	account := describe(c)
 	hashes := make([]uint64, len(t.Ranks))
-	mine := []uint64{call.Hash(account + string(c.Bytes()))}
-	if err := t.step(allGather(elem.Bytes(hashes), elem.Bytes(mine))); err != nil {
+	hashes[t.Me] = call.Hash(account + string(c.Bytes()))
+	if err := t.all.Merge(elem.Bytes(hashes)); err != nil {
 		return err
 	}
 	var variants [][]Rank
@@ -50,10 +50,10 @@ func (t *Team) explain(c *call.Call) error {
 
 	described := min(len(variants), maxVariants)
 	accounts := call.Blocks{Data: make([]byte, described*maxAccount), Each: maxAccount}
-	if slices.Index(hashes, mine[0]) == t.Me {
-		copy(accounts.At(numbers[mine[0]]), account)
+	if mine := hashes[t.Me]; slices.Index(hashes, mine) == t.Me {
+		copy(accounts.At(numbers[mine]), account)
 	}
-	if err := t.merge(accounts.Data); err != nil {
+	if err := t.all.Merge(accounts.Data); err != nil {
 		return err
 	}
 	var lines []string

@@ -1,14 +1,17 @@
 package team
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/msgalgo"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
-	"github.com/tutti-hpc/tutti/collectives/internal/wire"
 )
 
 // MinNative is the least payload that goes to the transport's own collectives.
@@ -19,62 +22,62 @@ const MinNative = 256 << 10
 // a long call is getting on.
 const nativeSegment = 4 << 20
 
-// A circle is a wire.Circle with native collectives, made on first use.
-type circle struct {
-	wire.Circle
+// peers are msgalgo.Peers with native collectives, made on first use.
+type peers struct {
+	*msgalgo.Peers
 	native transport.Native
 }
 
-func (c *circle) free() error {
-	if c.native == nil {
+func (p *peers) free() error {
+	if p.native == nil {
 		return nil
 	}
-	return c.native.Free()
+	return p.native.Free()
 }
 
-func (t *Team) allReduceOver(over *circle, c *call.Call) error {
-	if !t.reducesNatively(over, c, c.Dst.Data) {
-		return over.AllReduce(c.Dst.Data, c.Type.Size, c.Kernel)
+func (t *Team) allReduceAmong(among *peers, c *call.Call) error {
+	if !t.reducesNatively(among, c, c.Dst.Data) {
+		return among.AllReduce(c.Dst.Data, c.Type.Size, c.Kernel)
 	}
-	return t.natively(over, c.Dst.Data, func(segment []byte) error {
-		return over.native.AllReduce(segment, c.Type.Kind, c.Op)
+	return t.natively(among, c.Dst.Data, func(segment []byte) error {
+		return among.native.AllReduce(segment, c.Type.Kind, c.Op)
 	})
 }
 
-func (t *Team) reduceOver(over *circle, c *call.Call, buf []byte, root int) error {
-	if !t.reducesNatively(over, c, buf) {
-		return over.Reduce(buf, c.Type.Size, c.Kernel, root)
+func (t *Team) reduceAmong(among *peers, c *call.Call, buf []byte, root int) error {
+	if !t.reducesNatively(among, c, buf) {
+		return among.Reduce(buf, c.Type.Size, c.Kernel, root)
 	}
-	return t.natively(over, buf, func(segment []byte) error {
-		return over.native.Reduce(segment, c.Type.Kind, c.Op, root)
+	return t.natively(among, buf, func(segment []byte) error {
+		return among.native.Reduce(segment, c.Type.Kind, c.Op, root)
 	})
 }
 
-func (t *Team) broadcastOver(over *circle, buf []byte, root int) error {
-	if t.provider(over, buf) == nil {
-		return over.Broadcast(buf, root)
+func (t *Team) broadcastAmong(among *peers, buf []byte, root int) error {
+	if t.provider(among, buf) == nil {
+		return among.Broadcast(buf, root)
 	}
-	return t.natively(over, buf, func(segment []byte) error { return over.native.Broadcast(segment, root) })
+	return t.natively(among, buf, func(segment []byte) error { return among.native.Broadcast(segment, root) })
 }
 
 // provider returns the transport if it should carry buf by its own collectives.
-func (t *Team) provider(over *circle, buf []byte) transport.NativeProvider {
-	if len(buf) < MinNative || len(over.Members) == 1 {
+func (t *Team) provider(among *peers, buf []byte) transport.NativeProvider {
+	if len(buf) < MinNative || len(among.Members) == 1 {
 		return nil
 	}
 	provider, _ := t.Job.Net.(transport.NativeProvider)
 	return provider
 }
 
-func (t *Team) reducesNatively(over *circle, c *call.Call, buf []byte) bool {
-	provider := t.provider(over, buf)
+func (t *Team) reducesNatively(among *peers, c *call.Call, buf []byte) bool {
+	provider := t.provider(among, buf)
 	return provider != nil && provider.ReducesRight(c.Type.Kind, c.Op)
 }
 
-func (t *Team) natively(over *circle, buf []byte, run func(segment []byte) error) error {
-	if over.native == nil {
-		err := t.create(over, func() (err error) {
-			over.native, err = t.provider(over, buf).NewNative(over.Members)
+func (t *Team) natively(among *peers, buf []byte, run func(segment []byte) error) error {
+	if among.native == nil {
+		err := t.create(among, func() (err error) {
+			among.native, err = t.provider(among, buf).NewNative(among.Members)
 			return err
 		})
 		if err != nil {
@@ -83,7 +86,7 @@ func (t *Team) natively(over *circle, buf []byte, run func(segment []byte) error
 	}
 	// A rank may give up just as the others see its part of the agreement. It
 	// never joins this barrier, so they do not enter what they could not leave.
-	if err := over.Barrier(); err != nil {
+	if err := among.Barrier(); err != nil {
 		return err
 	}
 	for _, segment := range call.Segments(buf, nativeSegment, 1) {
@@ -96,54 +99,44 @@ func (t *Team) natively(over *circle, buf []byte, run func(segment []byte) error
 
 // Create runs a function that makes something native for the whole team. It
 // follows a Run, as part of the same call.
-func (t *Team) Create(create func() error) error { return t.create(&t.all, create) }
+func (t *Team) Create(create func() error) error { return t.end(t.create(&t.all, create)) }
 
 // create keeps two creations among the same members apart, which MPI could not
 // tell from each other. Their lowest rank lets one through at a time.
-func (t *Team) create(over *circle, create func() error) error {
-	if t.Job.Net.Rank() == slices.Min(over.Members) {
-		t.Job.creating.Lock()
-		defer t.Job.creating.Unlock()
+func (t *Team) create(among *peers, create func() error) error {
+	if t.Job.Net.Rank() == slices.Min(among.Members) {
+		t.Job.creatingNative.Lock()
+		defer t.Job.creatingNative.Unlock()
 	}
-	if err := over.Barrier(); err != nil {
+	if err := among.Barrier(); err != nil {
 		return err
 	}
 	if err := t.uninterruptibly(create); err != nil {
 		return err
 	}
-	return over.Barrier()
+	return among.Barrier()
 }
 
 // uninterruptibly runs a call of the transport's that cannot be cancelled. If
 // it has to end and does not, the job ends instead.
 func (t *Team) uninterruptibly(run func() error) error {
-	const interval = 100 * time.Millisecond
-	start := time.Now()
-	returned, watched := make(chan struct{}), make(chan struct{})
-	returnsWithin := func(d time.Duration) bool {
-		select {
-		case <-returned:
-			return true
-		case <-time.After(d):
-			return false
-		}
-	}
-	watchdog := time.AfterFunc(interval, func() {
+	const watchAfter = 100 * time.Millisecond
+	var returned atomic.Bool
+	watched := make(chan struct{})
+	watcher := time.AfterFunc(watchAfter, func() {
 		defer close(watched)
-		for !returnsWithin(interval) {
-			if reason := t.Check(t.Job.Net.Rank(), time.Since(start)); reason != nil {
-				if report := t.Fail(reason); !returnsWithin(post.Grace) {
-					t.Job.Net.Abort(fmt.Errorf("%w; MPI cannot give the buffer back", report))
-				}
+		hasReturned := progress.When(&t.Context.Changed, returned.Load)
+		if reason := t.waiter.Await(t.Job.Net.Rank(), hasReturned, progress.Passive); reason != nil {
+			report := t.fail(reason)
+			if !t.Job.Endpoint.Engine.Wait(context.Background(), hasReturned, progress.Passive, match.Grace) {
+				t.Job.Net.Abort(fmt.Errorf("%w; MPI cannot give the buffer back", report))
 			}
 		}
 	})
 	err := run()
-	if close(returned); !watchdog.Stop() {
+	if returned.Store(true); !watcher.Stop() {
+		t.Context.Changed.Notify()
 		<-watched
 	}
-	if err != nil {
-		return t.Fail(err)
-	}
-	return nil
+	return err
 }

@@ -9,104 +9,105 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/internal/elem"
 )
 
-const (
-	answerTime   = time.Second
-	rollInterval = 10 * time.Millisecond
-)
+const answerTime = time.Second
 
 // A roll call asks every rank whether it is in a call, and then tells them all
-// who is not. Ranks answer from the transport's side, whatever they are doing;
-// one that cannot is missing too.
+// who is not. Ranks answer in control messages, whatever they are doing; one
+// that cannot is missing too.
 type rollCalls struct {
 	mu     sync.Mutex
 	rolls  map[uint32]*roll
 	serial uint32
 
-	warning   atomic.Pointer[warning] // another rank's, to be logged here too
-	warnedAt  time.Time
-	slowCall  uint64    // the latest call that had to wait,
-	slowSince time.Time // and when it first did
+	reported atomic.Pointer[report] // another rank's, to be logged here too
+	warning  atomic.Bool            // the watchdog is at it, and has warnedAt
+	warnedAt time.Time
 }
 
 type roll struct {
 	answered, present []bool
-	pending           int
-	complete          chan struct{}
 }
 
-type warning struct {
+type report struct {
 	call    uint64
 	missing []Rank
 }
 
-type noteKind uint8
+type controlKind uint8
 
 const (
-	noteAsk noteKind = iota
-	notePresent
-	noteAbsent
-	noteReport // the missing ranks follow
+	controlAsk controlKind = iota
+	controlPresent
+	controlAbsent
+	controlReport // the missing ranks follow
 )
 
-// A note's ending says whether and why its sender has given up.
+// A control message's ending says whether and why its sender has given up.
 const (
 	goesOn uint8 = iota
 	pastDeadline
 	cancelled
 )
 
-type note struct {
-	Kind   noteKind
+type control struct {
+	Kind   controlKind
 	Ending uint8
 	Roll   uint32
 	Call   uint64
 }
 
-func (n note) encode() []byte {
-	b, _ := binary.Append(nil, binary.LittleEndian, n) // its size is fixed
+func (m control) encode() []byte {
+	b, _ := binary.Append(nil, binary.LittleEndian, m) // its size is fixed
 	return b
 }
 
-func (n note) cause() error {
-	return [...]error{pastDeadline: context.DeadlineExceeded, cancelled: context.Canceled}[n.Ending]
+func (m control) cause() error {
+	return [...]error{pastDeadline: context.DeadlineExceeded, cancelled: context.Canceled}[m.Ending]
 }
 
-// callRoll returns the ranks that are not in this rank's call. With a cause,
-// it also tells them that this rank has given up.
-func (t *Team) callRoll(cause error) (missing []Rank) {
-	n := note{Kind: noteAsk, Call: t.entered.Load()}
+// callRoll returns the ranks that are not in the call with this number. With a
+// cause, it also tells them that this rank has given up.
+func (t *Team) callRoll(number uint64, cause error) (missing []Rank) {
+	m := control{Kind: controlAsk, Call: number}
 	if errors.Is(cause, context.DeadlineExceeded) {
-		n.Ending = pastDeadline
+		m.Ending = pastDeadline
 	} else if cause != nil {
-		n.Ending = cancelled
+		m.Ending = cancelled
 	}
 	size := len(t.Ranks)
-	r := &roll{answered: make([]bool, size), present: make([]bool, size), pending: size, complete: make(chan struct{})}
+	r := &roll{answered: make([]bool, size), present: make([]bool, size)}
 	t.mu.Lock()
 	if t.serial++; t.rolls == nil {
 		t.rolls = map[uint32]*roll{}
 	}
-	n.Roll, t.rolls[t.serial] = t.serial, r
+	m.Roll, t.rolls[t.serial] = t.serial, r
 	t.mu.Unlock()
 
-	t.record(n.Roll, t.Me, true)
-	t.tellOthers(n.encode())
+	t.record(m.Roll, t.Me, true)
+	t.tellOthers(m.encode())
+	left := make([]*atomic.Bool, size)
+	for i, rank := range t.Ranks {
+		left[i] = t.Context.Watch(rank)
+	}
 	interrupted := false
-	for start := time.Now(); !interrupted && !t.await(r.complete, rollInterval) && time.Since(start) < answerTime; {
-		interrupted = cause == nil && (t.ctx.Err() != nil || t.Box.Err() != nil)
-		for i, rank := range t.Ranks {
-			if !t.Box.Left(rank).IsZero() {
-				t.record(n.Roll, i, false)
+	t.await(answerTime, func() bool {
+		interrupted = cause == nil && t.Context.Err() != nil
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for i, answered := range r.answered {
+			if !answered && !left[i].Load() {
+				return interrupted
 			}
 		}
-	}
+		return true
+	})
 
 	t.mu.Lock()
-	delete(t.rolls, n.Roll)
+	delete(t.rolls, m.Roll)
 	t.mu.Unlock()
 	if interrupted {
 		return nil
@@ -116,88 +117,59 @@ func (t *Team) callRoll(cause error) (missing []Rank) {
 			missing = append(missing, t.labels[i])
 		}
 	}
-	n.Kind = noteReport
-	report := append(n.encode(), elem.Bytes(missing)...)
-	t.tellOthers(report[:min(len(report), post.MaxLetter)])
+	m.Kind = controlReport
+	encoded := append(m.encode(), elem.Bytes(missing)...)
+	t.tellOthers(encoded[:min(len(encoded), match.MaxControl)])
 	return missing
 }
 
-func (t *Team) tellOthers(note []byte) {
+func (t *Team) tellOthers(message []byte) {
 	for i, rank := range t.Ranks {
 		if i != t.Me {
-			t.Box.Note(rank, note)
+			t.Context.SendControl(rank, message)
 		}
 	}
 }
 
 func (t *Team) record(serial uint32, rank int, present bool) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if r := t.rolls[serial]; r != nil && !r.answered[rank] {
+	if r := t.rolls[serial]; r != nil {
 		r.answered[rank], r.present[rank] = true, present
-		if r.pending--; r.pending == 0 {
-			close(r.complete)
-		}
 	}
+	t.mu.Unlock()
+	t.Context.Changed.Notify()
 }
 
-func (t *Team) onNote(from Rank, data []byte) {
-	var n note
-	size, err := binary.Decode(data, binary.LittleEndian, &n)
+func (t *Team) onControl(from Rank, data []byte) {
+	var m control
+	size, err := binary.Decode(data, binary.LittleEndian, &m)
 	if err != nil {
-		t.Box.BreakEverywhere(err)
+		t.Context.BreakEverywhere(err)
 		return
 	}
 	var s *Stall
-	if cause := n.cause(); cause != nil {
+	if cause := m.cause(); cause != nil {
 		s = t.stall(t.index[from], cause)
 	}
-	switch n.Kind {
-	case noteAsk:
+	switch m.Kind {
+	case controlAsk:
 		if s != nil {
-			s.ask.Do(func() { close(s.asked) })
+			s.asked.Store(true)
+			t.Context.Changed.Notify()
 		}
-		answer := note{Kind: noteAbsent, Roll: n.Roll}
-		if t.entered.Load() >= n.Call {
-			answer.Kind = notePresent
+		answer := control{Kind: controlAbsent, Roll: m.Roll}
+		if t.Entered() >= m.Call {
+			answer.Kind = controlPresent
 		}
-		t.Box.Note(from, answer.encode())
-	case notePresent, noteAbsent:
-		t.record(n.Roll, t.index[from], n.Kind == notePresent)
-	case noteReport:
+		t.Context.SendControl(from, answer.encode())
+	case controlPresent, controlAbsent:
+		t.record(m.Roll, t.index[from], m.Kind == controlPresent)
+	case controlReport:
 		missing := elem.As[Rank](slices.Clone(data[size:]))
 		if s != nil {
-			s.settle(missing)
-		} else if n.Ending == goesOn {
-			t.warning.Store(&warning{call: n.Call, missing: missing})
+			t.setMissing(s, missing)
+		} else if m.Ending == goesOn {
+			t.reported.Store(&report{call: m.Call, missing: missing})
 		}
-	}
-}
-
-// warn logs who is missing from a long wait, once in each WarnAfter.
-func (t *Team) warn(waited time.Duration) {
-	period := t.Job.WarnAfter
-	if period <= 0 || waited < time.Millisecond {
-		return
-	}
-	if call := t.entered.Load(); t.slowCall != call || t.slowSince.IsZero() {
-		t.slowCall, t.slowSince = call, time.Now().Add(-waited)
-	}
-	if waited = time.Since(t.slowSince); waited < period {
-		return
-	}
-	w := t.warning.Swap(nil)
-	if time.Since(t.warnedAt) < period {
-		return
-	}
-	if w == nil || w.call != t.entered.Load() {
-		if waited < period+t.stagger() {
-			return
-		}
-		w = &warning{missing: t.callRoll(nil)}
-	}
-	if t.warnedAt = time.Now(); len(w.missing) > 0 {
-		t.Job.Log().Warn("tutti: a collective is still waiting for "+NameRanks(w.missing),
-			"rank", t.labels[t.Me], "call", t.calling.String(), "waited", waited.Round(time.Millisecond), "missing", w.missing)
 	}
 }

@@ -1,13 +1,16 @@
 package team
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/bits"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
 // leftGrace lets the news of why a rank left overtake the news that it has.
@@ -18,24 +21,19 @@ const leftGrace = 200 * time.Millisecond
 type Stall struct {
 	Cause error // the context's error on the rank that gave up
 
-	by       Rank
-	began    time.Time
-	asked    chan struct{} // closed once another rank calls the roll
-	reported chan struct{} // closed once missing is known
-	missing  []Rank
-	ask      sync.Once
-	report   sync.Once
+	by      Rank
+	began   time.Time
+	asked   atomic.Bool // another rank calls the roll
+	missing atomic.Pointer[[]Rank]
 }
 
 // Missing returns the ranks that were not in the call, or nil if that is not
 // known yet.
 func (s *Stall) Missing() []Rank {
-	select {
-	case <-s.reported:
-		return s.missing
-	default:
-		return nil
+	if missing := s.missing.Load(); missing != nil {
+		return *missing
 	}
+	return nil
 }
 
 func (s *Stall) Error() string {
@@ -47,59 +45,44 @@ func (s *Stall) Error() string {
 
 func (s *Stall) Unwrap() error { return s.Cause }
 
-func (s *Stall) settle(missing []Rank) {
-	s.report.Do(func() {
-		s.missing = missing
-		close(s.reported)
-	})
-}
-
 // stall breaks the team on this rank. It returns nil if something other than
 // a stall has broken it before.
 func (t *Team) stall(by int, cause error) (s *Stall) {
-	t.Box.Break(&Stall{Cause: cause, by: t.labels[by], began: time.Now(), asked: make(chan struct{}), reported: make(chan struct{})})
-	errors.As(t.Box.Err(), &s)
+	t.Context.Break(&Stall{Cause: cause, by: t.labels[by], began: time.Now()})
+	errors.As(t.Context.Err(), &s)
 	return s
 }
 
-// Check implements wait.Monitor. Once the ranks have agreed, the call goes on
-// past its context for as long as it gets on: that way it ends alike for all.
-func (t *Team) Check(peer Rank, waited time.Duration) error {
-	if err := t.Box.Err(); err != nil {
-		return err
-	}
-	if err := t.ctx.Err(); err != nil && (!t.committed || waited > post.Grace) {
-		return err
-	}
-	if t.parent != nil && t.parent.Box.Err() != nil {
-		return t.parent.Box.Err()
-	}
-	if waited > leftGrace && (t.wasLeftBy(peer) || t.parent != nil && t.parent.wasLeftBy(peer)) {
-		return fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.index[peer]])
-	}
-	t.warn(waited)
-	return nil
+// setMissing lets the first report stand.
+func (t *Team) setMissing(s *Stall, missing []Rank) {
+	s.missing.CompareAndSwap(nil, &missing)
+	t.Context.Changed.Notify()
 }
 
-func (t *Team) wasLeftBy(peer Rank) bool {
-	left := t.Box.Left(peer)
-	return !left.IsZero() && time.Since(left) > leftGrace
-}
-
-// Fail implements wait.Monitor. It breaks the team for every member.
-func (t *Team) Fail(reason error) error {
-	if ended := t.ctx.Err(); t.Box.Err() == nil && ended != nil && errors.Is(reason, ended) {
-		return t.GiveUp(ended)
+// fail breaks the team for every member, for the reason that ended one of its
+// waits. It returns the error to report, once the call's buffers are free.
+func (t *Team) fail(reason error) (report error) {
+	if left, ok := errors.AsType[*match.LeftError](reason); ok {
+		t.await(leftGrace, func() bool { return t.waiter.Err() != nil })
+		reason = cmp.Or(t.waiter.Err(), fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.index[left.Rank]]))
 	}
-	t.Box.BreakEverywhere(reason)
-	return t.awaitReport()
+	if ended := t.waiter.CallContext().Err(); t.Context.Err() == nil && ended != nil && errors.Is(reason, ended) {
+		report = t.GiveUp(ended)
+	} else {
+		t.Context.BreakEverywhere(reason)
+		report = t.awaitReport()
+	}
+	if t.all.Abandon(report); t.leadsAcrossHosts() {
+		t.leaders.Abandon(report)
+	}
+	return report
 }
 
 // GiveUp breaks the team for every member, and finds out who was missing. Any
 // goroutine may call it.
 func (t *Team) GiveUp(cause error) error {
-	if s := t.stall(t.Me, cause); s != nil && !t.await(s.asked, t.stagger()) {
-		s.settle(t.callRoll(cause))
+	if s := t.stall(t.Me, cause); s != nil && !t.await(t.stagger(), s.asked.Load) {
+		t.setMissing(s, t.callRoll(t.Entered(), cause))
 	}
 	return t.awaitReport()
 }
@@ -112,28 +95,13 @@ func (t *Team) stagger() time.Duration {
 
 // awaitReport returns what broke the team, once there is no more to learn.
 func (t *Team) awaitReport() error {
-	var s *Stall
-	if errors.As(t.Box.Err(), &s) {
-		t.await(s.reported, time.Until(s.began.Add(answerTime*7/4)))
+	if s, ok := errors.AsType[*Stall](t.Context.Err()); ok {
+		t.await(time.Until(s.began.Add(answerTime*7/4)), func() bool { return s.missing.Load() != nil })
 	}
-	return t.Box.Err()
+	return t.Context.Err()
 }
 
-// await drives the transport until event is closed, and reports whether that
-// happened within limit.
-func (t *Team) await(event <-chan struct{}, limit time.Duration) bool {
-	for deadline := time.Now().Add(limit); ; t.Job.Net.Poll() {
-		select {
-		case <-event:
-			return true
-		default:
-		}
-		if time.Now().After(deadline) {
-			return false
-		}
-		select {
-		case <-event:
-		case <-time.After(rollInterval):
-		}
-	}
+// await reports whether something that notifies the context came true within limit.
+func (t *Team) await(limit time.Duration, met func() bool) bool {
+	return t.Job.Endpoint.Engine.Wait(context.Background(), progress.When(&t.Context.Changed, met), progress.Passive, limit)
 }

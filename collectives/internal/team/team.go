@@ -1,3 +1,5 @@
+// Package team runs the collectives of one group: it has the ranks agree on a
+// call, picks the algorithm, and explains a wait that ends badly.
 package team
 
 import (
@@ -7,54 +9,58 @@ import (
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
-	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
-	"github.com/tutti-hpc/tutti/collectives/internal/post"
-	"github.com/tutti-hpc/tutti/collectives/internal/shm"
-	"github.com/tutti-hpc/tutti/collectives/internal/wire"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/msgalgo"
+	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 )
 
 // A Team is one rank's part in a group. One goroutine at a time may Run.
 type Team struct {
-	Job   *Job
-	Box   *post.Box
-	Ranks []Rank // as job ranks
-	Me    int
+	Job      *Job
+	Context  *match.Context
+	Messages *match.Channel // the user's
+	Ranks    []Rank         // as job ranks
+	Me       int
 	layout
 
 	index  map[Rank]int // into Ranks
 	labels []Rank       // what errors call each rank
-	parent *Team        // while this one is being made
 
-	all     circle
-	leaders circle    // has members only on a leader of a shared team
-	host    *shm.Host // nil for a rank that shares memory with nobody
+	waiter  match.Waiter
+	all     peers
+	leaders peers         // set only on a leader of a shared team
+	host    *shmalgo.Host // nil for a rank that shares memory with nobody
 	staging staging
-	cargo   []byte // scratch for rides
 
-	ctx       context.Context // of the call under way
-	calling   call.Name
-	committed bool          // its ranks have agreed
-	entered   atomic.Uint64 // calls begun
+	entered   atomic.Uint64 // an entry
+	announced bool          // the next Run has been entered,
+	posted    bool          // and its slot filled
+	packed    []byte        // scratch for inline payloads
+	large     call.Call     // whose payload is being moved
 	rollCalls
 }
 
-func (j *Job) newTeam(id uint64, ranks, labels []Rank, parent *Team) *Team {
+// An entry is the number of a rank's latest call, from 1, and its name.
+type entry uint64
+
+func (e entry) number() uint64  { return uint64(e) >> 8 }
+func (e entry) name() call.Name { return call.Name(e) }
+
+func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
 	if labels == nil {
 		labels = firstRanks(len(ranks))
 	}
-	t := &Team{Job: j, Ranks: ranks, labels: labels, parent: parent, index: make(map[Rank]int, len(ranks))}
+	t := &Team{Job: j, Ranks: ranks, labels: labels, index: make(map[Rank]int, len(ranks))}
 	for i, rank := range ranks {
 		t.index[rank] = i
 	}
 	t.Me = t.index[j.Net.Rank()]
-	t.Box = j.Office.Open(id, slices.Sorted(slices.Values(ranks)))
-	t.all = t.newCircle(ranks, t.Me)
-	t.Box.Listen(t.onNote)
+	t.Context = j.Endpoint.Open(id, slices.Sorted(slices.Values(ranks)))
+	t.Messages, t.waiter.Context = t.Context.Channel(match.UserTag), t.Context
+	t.all.Peers = msgalgo.NewPeers(&t.waiter, ranks, t.Me)
+	t.Context.Listen(t.onControl)
+	j.adopt(t, nil)
 	return t
-}
-
-func (t *Team) newCircle(members []Rank, me int) circle {
-	return circle{Circle: wire.Circle{Box: t.Box, Monitor: t, Members: members, Me: me}}
 }
 
 // Index returns the place of a job rank in the team.
@@ -64,68 +70,73 @@ func (t *Team) Index(jobRank Rank) (i int, ok bool) {
 }
 
 // Entered is the number of calls that this rank has begun.
-func (t *Team) Entered() uint64 { return t.entered.Load() }
+func (t *Team) Entered() uint64 { return entry(t.entered.Load()).number() }
+
+func (t *Team) enter(name call.Name) { t.entered.Store((t.Entered()+1)<<8 | uint64(name)) }
+
+// Announce does what it can of c without waiting. The next Run is of c. On one
+// host, the other ranks need no more from this one to finish a small call.
+func (t *Team) Announce(ctx context.Context, c *call.Call) {
+	t.enter(c.Name)
+	t.announced, t.posted = true, t.host != nil && !t.leadsAcrossHosts() && t.Context.Err() == nil && ctx.Err() == nil
+	if t.posted {
+		var in inline
+		t.post(t.plan(&in, c), &in)
+	}
+}
 
 // Run does this rank's part in a collective call.
 func (t *Team) Run(ctx context.Context, c *call.Call) error {
-	t.entered.Add(1)
-	if err := t.Box.Err(); err != nil {
+	if !t.announced {
+		t.enter(c.Name)
+	}
+	t.announced = false
+	if err := t.Context.Err(); err != nil {
 		return err
 	}
-	if err := ctx.Err(); err != nil {
+	if err := ctx.Err(); err != nil && !t.posted {
 		return t.GiveUp(err)
 	}
-	t.ctx, t.calling, t.committed = ctx, c.Name, false
-	agreed, err := t.perform(c)
-	if !agreed && err == nil {
-		return t.explain(c)
-	}
-	return err
+	t.waiter.Begin(ctx)
+	return t.end(t.perform(c))
 }
 
-func (t *Team) perform(c *call.Call) (agreed bool, err error) {
-	r := ride{own: -1}
-	signature := &c.Signature
-	if c.Invalid != nil {
-		signature = new(call.Signature)
-	} else {
-		t.board(&r, c)
+func (t *Team) perform(c *call.Call) error {
+	var in inline
+	agreed, err := t.agree(t.plan(&in, c), &in)
+	if err != nil {
+		return err
 	}
-	if agreed, err = t.agree(signature, &r); err != nil {
-		return false, err
-	}
-	t.committed = true
+	t.waiter.Commit()
 	switch {
-	case !agreed || c.Pattern == call.Barrier:
-	case r.kind != walks:
-		t.unload(c, &r)
+	case !agreed:
+		return t.explain(c)
+	case in.kind != notInline:
+		t.deliver(c, &in)
 	case c.BlockSize() > 0:
-		err = t.move(c)
+		return t.move(c)
 	}
-	return agreed, err
+	return nil
 }
 
-// step runs a collective of the library's own, within the call under way.
-func (t *Team) step(c *call.Call) error {
-	agreed, err := t.perform(c)
-	if !agreed && err == nil {
-		return t.Fail(errors.New("ranks run different versions of tutti"))
+// end ends a call. Any error but a mismatch breaks the team.
+func (t *Team) end(err error) error {
+	t.waiter.End()
+	if err == nil {
+		return nil
 	}
-	return err
-}
-
-// merge ORs buf across the team, within the call under way.
-func (t *Team) merge(buf []byte) error {
-	return t.step(&call.Call{
-		Signature: call.Signature{Pattern: call.AllReduce, Op: kernel.BitOr, Count: int64(len(buf))},
-		Dst:       call.Blocks{Data: buf}, Src: call.Blocks{Data: buf}, Type: call.Byte, Kernel: kernel.Or,
-	})
+	if _, mismatch := errors.AsType[*Mismatch](err); mismatch {
+		return err
+	}
+	return t.fail(err)
 }
 
 // Close ends pending messages with cause and frees everything. No call may be
 // under way.
 func (t *Team) Close(cause error) error {
-	t.Box.Close(cause)
+	defer t.Job.forget(t)
+	t.waiter.Follow(nil)
+	t.Context.Close(cause)
 	if t.host != nil {
 		t.host.Close()
 	}

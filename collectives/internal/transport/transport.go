@@ -1,6 +1,7 @@
-// Package transport defines how bytes get from one rank of a job to another.
-// Its subpackages do that over MPI, over TCP and within one process, and know
-// nothing of groups, matching or collectives.
+// Package transport defines the network of a job: how bytes get from any rank to
+// any other. Its subpackages do that over MPI, over TCP and within one process,
+// and overshm is the short cut between the ranks of a host. They know nothing of
+// groups, matching or collectives.
 package transport
 
 import (
@@ -42,8 +43,12 @@ type Transport interface {
 	Push(to world.Rank, ticket uint32, data []byte, done func()) Transfer
 
 	// Poll delivers what has arrived, on the caller's goroutine and without
-	// blocking. Delivery goes on without it, only later.
-	Poll()
+	// blocking, and reports whether anything moved.
+	Poll() bool
+
+	// NeedsPolling reports whether nothing moves without Poll. Otherwise the
+	// transport's own goroutines deliver too, only later.
+	NeedsPolling() bool
 
 	// Patience is how long a waiting rank should Poll before it sleeps.
 	Patience() time.Duration

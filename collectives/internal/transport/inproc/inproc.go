@@ -2,6 +2,7 @@
 package inproc
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -22,13 +23,14 @@ type Transport struct {
 	closed  bool
 	pulls   map[uint32]*pull
 	tickets uint32
+	senders map[*Transport]bool // who is told when it closes
 }
 
 // NewJob returns the transports of a job of size ranks.
 func NewJob(size int) []*Transport {
 	job := make([]*Transport, size)
 	for i := range job {
-		t := &Transport{rank: world.Rank(i), job: job, stopped: make(chan struct{}), pulls: map[uint32]*pull{}}
+		t := &Transport{rank: world.Rank(i), job: job, stopped: make(chan struct{}), pulls: map[uint32]*pull{}, senders: map[*Transport]bool{}}
 		t.changed.L = &t.mu
 		job[i] = t
 	}
@@ -77,10 +79,17 @@ func (t *Transport) post(event func(transport.Handler)) bool {
 
 // Send implements transport.Transport.
 func (t *Transport) Send(to world.Rank, head, body []byte) {
-	frame := slices.Concat(head, body)
-	if !t.job[to].post(func(h transport.Handler) { h.Frame(t.rank, frame) }) {
-		t.post(func(h transport.Handler) { h.Gone(to, nil) })
+	frame, peer := slices.Concat(head, body), t.job[to]
+	peer.mu.Lock()
+	peer.senders[t] = true
+	peer.mu.Unlock()
+	if !peer.post(func(h transport.Handler) { h.Frame(t.rank, frame) }) {
+		t.hearClosed(to)
 	}
+}
+
+func (t *Transport) hearClosed(rank world.Rank) {
+	t.post(func(h transport.Handler) { h.Gone(rank, nil) })
 }
 
 // A pull holds its lock while it is being filled.
@@ -135,7 +144,10 @@ func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func())
 }
 
 // Poll implements transport.Transport.
-func (*Transport) Poll() {}
+func (*Transport) Poll() bool { return false }
+
+// NeedsPolling implements transport.Transport.
+func (*Transport) NeedsPolling() bool { return false }
 
 // Patience implements transport.Transport. Polling would only keep the other
 // ranks from running.
@@ -146,8 +158,12 @@ func (t *Transport) Close(bool) error {
 	t.mu.Lock()
 	t.closed = true
 	t.changed.Signal()
+	senders := maps.Clone(t.senders)
 	t.mu.Unlock()
 	<-t.stopped
+	for sender := range senders {
+		sender.hearClosed(t.rank)
+	}
 	return nil
 }
 

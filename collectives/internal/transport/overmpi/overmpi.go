@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
@@ -29,8 +28,6 @@ type Transport struct {
 	frames, bulk *mpi.Comm
 	finalizes    bool
 	handler      transport.Handler
-	stop         chan struct{}
-	stopped      chan struct{}
 
 	polling  sync.Mutex // held to deliver, which keeps frames in order
 	inbox    *inbox
@@ -46,7 +43,6 @@ type Transport struct {
 	voids   int // cancelled pulls whose push may still come
 	silent  bool
 	failure error
-	moving  atomic.Int32 // transfers among pending
 }
 
 // Open starts MPI if nobody has, and returns the transport over all ranks.
@@ -78,10 +74,7 @@ func Over(ctx context.Context, comm *mpi.Comm) (*Transport, error) {
 	if _, err := arrived.WaitContext(ctx); err != nil {
 		return nil, err
 	}
-	t := &Transport{
-		stop: make(chan struct{}), stopped: make(chan struct{}),
-		sent: make([]uint64, comm.Size()), tickets: map[int]bool{},
-	}
+	t := &Transport{sent: make([]uint64, comm.Size()), tickets: map[int]bool{}}
 	if t.frames, err = comm.Dup(); err != nil {
 		return nil, err
 	}
@@ -98,39 +91,18 @@ func (t *Transport) Rank() world.Rank { return t.frames.Rank() }
 // Size implements transport.Transport.
 func (t *Transport) Size() world.Rank { return t.frames.Size() }
 
-// Start implements transport.Transport. MPI moves only when it is called, so a
-// goroutine polls for the times when nobody waits.
-func (t *Transport) Start(h transport.Handler) {
-	t.handler = h
-	go func() {
-		defer close(t.stopped)
-		timer := time.NewTimer(0) // reused, so that an idle rank allocates nothing
-		for interval := time.Millisecond; ; timer.Reset(interval) {
-			select {
-			case <-t.stop:
-				return
-			case <-timer.C:
-			}
-			if interval = min(2*interval, 20*time.Millisecond); t.poll() || t.moving.Load() > 0 {
-				interval = time.Millisecond
-			}
-		}
-	}()
-}
+// Start implements transport.Transport.
+func (t *Transport) Start(h transport.Handler) { t.handler = h }
 
-// Patience implements transport.Transport. A transfer needs polling to move at
-// full speed.
-func (t *Transport) Patience() time.Duration {
-	if t.moving.Load() > 0 {
-		return time.Second
-	}
-	return 10 * time.Millisecond
-}
+// NeedsPolling implements transport.Transport. MPI moves only when it is called.
+func (*Transport) NeedsPolling() bool { return true }
+
+// Patience implements transport.Transport. It is long, since nothing wakes a
+// rank that sleeps but the end of its nap.
+func (*Transport) Patience() time.Duration { return 10 * time.Millisecond }
 
 // Close implements transport.Transport. Like MPI_Finalize it is collective.
 func (t *Transport) Close(hurry bool) error {
-	close(t.stop)
-	<-t.stopped
 	ctx := context.Background()
 	if hurry {
 		var cancel context.CancelFunc

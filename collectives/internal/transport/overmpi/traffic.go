@@ -33,9 +33,7 @@ func (t *Transport) track(op *operation, request *mpi.Request, err error) *opera
 		t.failure = cmp.Or(t.failure, err)
 		return op
 	}
-	if t.pending = append(t.pending, op); op.done != nil {
-		t.moving.Add(1)
-	}
+	t.pending = append(t.pending, op)
 	return op
 }
 
@@ -90,16 +88,12 @@ func (op *operation) Cancel() bool {
 		return false
 	}
 	t.pending = slices.Delete(t.pending, i, i+1)
-	t.moving.Add(-1)
 	t.voids++
 	return true
 }
 
 // Poll implements transport.Transport.
-func (t *Transport) Poll() { t.poll() }
-
-// poll reports whether it delivered a frame.
-func (t *Transport) poll() bool {
+func (t *Transport) Poll() bool {
 	if !t.polling.TryLock() {
 		return false
 	}
@@ -112,12 +106,13 @@ func (t *Transport) poll() bool {
 	for _, op := range t.finished {
 		op.done()
 	}
+	moved := t.inbox.delivered > before || len(t.finished) > 0
 	t.finished = slices.Delete(t.finished, 0, len(t.finished))
 	if err != nil {
 		t.deaf = true
 		t.handler.Gone(t.Rank(), err)
 	}
-	return t.inbox.delivered > before
+	return moved
 }
 
 // reap moves completed transfers to finished. It returns the transport's first
@@ -134,7 +129,6 @@ func (t *Transport) reap(err error) error {
 		case !done:
 		case op.done != nil:
 			t.finished = append(t.finished, op)
-			t.moving.Add(-1)
 			delete(t.tickets, op.ticket)
 		case len(t.spare) < maxSpare:
 			t.spare = append(t.spare, op.frame)

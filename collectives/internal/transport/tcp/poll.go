@@ -26,23 +26,27 @@ func (t *Transport) Patience() time.Duration {
 }
 
 // Poll moves the traffic with the peers that were last talked to.
-func (t *Transport) Poll() {
+func (t *Transport) Poll() (moved bool) {
 	for i := range t.recent.peers {
 		if p := t.recent.peers[i].Load(); p != nil {
-			p.poll()
+			moved = p.poll() || moved
 		}
 	}
+	return moved
 }
 
+// NeedsPolling is false: each connection has goroutines of its own.
+func (*Transport) NeedsPolling() bool { return false }
+
 // poll writes once and reads once, unless another goroutine is at it.
-func (p *peer) poll() {
+func (p *peer) poll() (moved bool) {
 	if !p.delivering.TryLock() {
-		return
+		return false
 	}
 	defer p.delivering.Unlock()
 	s := p.socket()
 	if s == nil {
-		return
+		return false
 	}
 	spinning := time.Since(p.lastPolled) < maxSpinGap
 	wrote := p.out.advance() == nil // a failure shows in reading too
@@ -51,6 +55,7 @@ func (p *peer) poll() {
 	if (wrote || read) && spinning {
 		p.hush()
 	}
+	return wrote || read
 }
 
 // A hush keeps a connection's goroutines asleep while Poll does their work.

@@ -1,0 +1,179 @@
+package match
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
+)
+
+// cancel ends a request that has not matched, as if it had never been started.
+// One that has matched gets Grace to finish, and then breaks the context.
+func (r *Request) cancel(cause error) {
+	if r.Met() {
+		return
+	}
+	p, rv := r.pair, r.rendezvous
+	if rv == nil || r.sending && rv.withdraw() {
+		sending := r.sending
+		if r.finish(cause); sending {
+			p.flush()
+		}
+		return
+	}
+	if rv.cancelled != nil {
+		return
+	}
+	rv.cancelled = cause
+	c, e := r.channel.context, r.channel.endpoint
+	time.AfterFunc(Grace, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if rv.request != nil {
+			c.breakEverywhere(fmt.Errorf("job rank %d gave up in the middle of a message: %w", e.me, cause))
+		}
+	})
+}
+
+// withdraw takes a request to send back, and reports whether it was in time.
+func (rv *rendezvous) withdraw() bool {
+	r := rv.request
+	if rv.moving || rv.abandoned != nil || rv.offer != overshm.NoOffer && !r.channel.endpoint.host.Load().Withdraw(rv.offer, rv.id) {
+		return false
+	}
+	r.pair.send(header{kind: kindWithdraw, arg: rv.id}, nil)
+	return true
+}
+
+// ending is met when a rendezvous that was cancelled too late has ended. Unlike
+// its request, it is not used again.
+func (rv *rendezvous) ending() progress.Condition {
+	e := rv.request.channel.endpoint
+	return progress.When(&rv.ended, func() bool {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		return rv.request == nil
+	})
+}
+
+// abandon ends a request of a broken context, as soon as nobody uses its buffer.
+func (r *Request) abandon(cause error) {
+	switch rv := r.rendezvous; {
+	case r.Met():
+	case rv == nil || rv.transfer == nil && rv.revoke():
+		r.finish(cause)
+	case rv.abandoned == nil:
+		rv.abandoned = cause
+		go rv.reclaim(r.channel.endpoint)
+	}
+}
+
+// revoke reports whether the peer is sure not to read the buffer any more.
+func (rv *rendezvous) revoke() bool {
+	r := rv.request
+	host := r.channel.endpoint.host.Load()
+	return !r.sending || rv.offer == overshm.NoOffer || host == nil || host.Revoke(rv.offer) || r.pair.gone
+}
+
+// reclaim waits for the network or the peer to let go of the buffer, neither of
+// which says when. A peer that was stopped in a read can do no harm, and will
+// find that it read in vain. MPI can, so the job ends instead.
+func (rv *rendezvous) reclaim(e *Endpoint) {
+	for start := time.Now(); ; time.Sleep(time.Millisecond) {
+		late := time.Since(start) > Grace
+		free := rv.transfer != nil && rv.transfer.Cancel()
+		e.mu.Lock()
+		if rv.request != nil && (free || rv.transfer == nil && (rv.revoke() || late)) {
+			rv.request.finish(rv.abandoned)
+		}
+		ended := rv.request == nil
+		e.mu.Unlock()
+		if ended {
+			return
+		}
+		if late {
+			e.net.Abort(fmt.Errorf("%w; MPI cannot give the buffer back", rv.abandoned))
+		}
+	}
+}
+
+// A watcher cancels the nonblocking requests of one context when that ends.
+// Sharing it, and keeping it while it is idle, spares each request the
+// allocations of context.AfterFunc.
+type watcher struct {
+	done     <-chan struct{}
+	stop     func() bool
+	requests list[Request]
+	idle     node[watcher]
+}
+
+type watchers struct {
+	byDone map[<-chan struct{}]*watcher
+	idle   list[watcher] // oldest first
+	idlers int
+}
+
+const maxIdleWatchers = 8
+
+func (e *Endpoint) watch(r *Request) {
+	done := r.ctx.Done()
+	if done == nil {
+		return
+	}
+	w := e.watchers.byDone[done]
+	if w == nil {
+		w = e.newWatcher(r.ctx)
+	}
+	e.watchers.activate(w)
+	r.watcher = w
+	w.requests.push(&r.watched, r)
+}
+
+func (e *Endpoint) newWatcher(ctx context.Context) *watcher {
+	w := &watcher{done: ctx.Done()}
+	w.stop = context.AfterFunc(ctx, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for r := w.requests.first(); r != nil; r = w.requests.first() {
+			e.watchers.remove(r)
+			r.cancel(r.ctx.Err())
+		}
+		e.watchers.drop(w)
+	})
+	e.watchers.byDone[w.done] = w
+	return w
+}
+
+func (ws *watchers) activate(w *watcher) {
+	if w.idle.next != nil {
+		w.idle.remove()
+		ws.idlers--
+	}
+}
+
+func (ws *watchers) remove(r *Request) {
+	w := r.watcher
+	r.watcher = nil
+	if r.watched.remove(); w.requests.first() != nil {
+		return
+	}
+	ws.idle.push(&w.idle, w)
+	if ws.idlers++; ws.idlers > maxIdleWatchers {
+		ws.drop(ws.idle.first())
+	}
+}
+
+func (ws *watchers) drop(w *watcher) {
+	ws.activate(w)
+	if w.stop(); ws.byDone[w.done] == w {
+		delete(ws.byDone, w.done)
+	}
+}
+
+func (ws *watchers) dropIdle() {
+	for w := range ws.idle.all() {
+		ws.drop(w)
+	}
+}

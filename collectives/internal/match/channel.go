@@ -1,0 +1,169 @@
+package match
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+// A Tag tells a context's channels apart.
+type Tag int32
+
+// The tags in use.
+const (
+	UserTag       Tag = 0
+	CollectiveTag Tag = -1
+)
+
+// AnySource makes a receive take the oldest message of any sender.
+const AnySource = world.NoRank
+
+// MaxEager and MaxCollectiveEager are the sizes up to which a message is eager.
+// The second stays below the size at which MPI's own rendezvous begins over TCP.
+const (
+	MaxEager           = 16 << 10
+	MaxCollectiveEager = 48 << 10
+)
+
+// A receiver keeps at most one window of unexpected messages for each sender and
+// channel. Collectives need no such limit: the agreement keeps any rank from
+// running more than one call ahead.
+const (
+	window   = 128 << 10
+	overhead = 256 // what keeping a message costs beyond its data
+)
+
+var errAllLeft = errors.New("every other rank has closed the group")
+
+// A Channel is the messages of one context and tag. They keep their order
+// between two ranks, and never hold up those of another channel.
+type Channel struct {
+	context  *Context
+	endpoint *Endpoint
+	tag      Tag
+	maxEager int
+
+	pairs      map[Rank]*pair
+	anySource  list[Request] // posted receives
+	unexpected list[message] // of all pairs, oldest first
+	moving     list[Request] // matched, but not done
+}
+
+// A pair is a channel's traffic with one peer.
+type pair struct {
+	*peer
+	channel *Channel
+
+	unsent    list[Request]
+	requested list[Request] // sends whose rendezvous has no answer yet
+	holding   *Request      // see Request.requestToSend
+	spent     int           // of the window
+	lastType  *call.Type    // the peer knows its name
+
+	posted     list[Request]
+	unexpected list[message]
+	owed       int      // window that is yet to be given back
+	cleared    *Request // the receive that last sent a clear to send
+}
+
+// Channel returns the channel of a tag.
+func (c *Context) Channel(tag Tag) *Channel {
+	c.endpoint.mu.Lock()
+	defer c.endpoint.mu.Unlock()
+	return c.channel(tag)
+}
+
+func (c *Context) channel(tag Tag) *Channel {
+	ch := c.channels[tag]
+	if ch == nil {
+		ch = &Channel{context: c, endpoint: c.endpoint, tag: tag, maxEager: MaxEager, pairs: map[Rank]*pair{}}
+		if c.channels[tag] = ch; tag == CollectiveTag {
+			ch.maxEager = MaxCollectiveEager
+		}
+	}
+	return ch
+}
+
+func (ch *Channel) pair(rank Rank) *pair {
+	p := ch.pairs[rank]
+	if p == nil {
+		p = &pair{peer: ch.context.peer(rank), channel: ch}
+		ch.pairs[rank] = p
+	}
+	return p
+}
+
+func (p *pair) send(h header, body []byte) {
+	ch := p.channel
+	h.context, h.tag = ch.context.id, ch.tag
+	p.told, ch.endpoint.header = true, h
+	ch.endpoint.send(p.route, body)
+}
+
+func (p *pair) deliver(h *header, body []byte) {
+	switch h.kind {
+	case kindEager:
+		p.arrive(&message{typeID: h.typeID, count: int(h.arg), data: body})
+	case kindRequestToSend:
+		p.arrive(&message{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), offer: h.offer})
+	case kindWithdraw:
+		p.withdraw(h.arg)
+	case kindCredit:
+		p.spent -= int(h.arg)
+		p.flush()
+	default:
+		if rv := p.channel.endpoint.rendezvous[h.arg]; rv != nil { // else it was cancelled meanwhile
+			rv.deliver(h.kind, body)
+		}
+	}
+}
+
+// start posts a request, unless it fails at once.
+func (ch *Channel) start(ctx context.Context, r *Request, m Message, sending bool) {
+	r.Message, r.ctx, r.channel, r.sending, r.source, r.err = m, ctx, ch, sending, m.Peer, nil
+	ended, e := ctx.Err(), ch.endpoint
+	e.mu.Lock()
+	if r.pair = nil; m.Peer != AnySource {
+		r.pair = ch.pair(m.Peer)
+	}
+	switch r.mode = e.mode(r.pair); {
+	case ch.context.Err() != nil:
+		r.finish(ch.context.Err())
+	case ended != nil:
+		r.finish(ended)
+	case sending:
+		r.pair.postSend(r)
+	default:
+		e.clock++
+		r.order = e.clock
+		ch.postReceive(r)
+	}
+	if r.Nonblocking && !r.Met() {
+		e.watch(r)
+	}
+	e.mu.Unlock()
+}
+
+// noteLeft ends the requests that only this rank could have answered.
+func (ch *Channel) noteLeft(rank Rank) {
+	if p := ch.pairs[rank]; p != nil {
+		finishAll(&p.unsent, ErrLeft)
+		finishAll(&p.requested, ErrLeft)
+		finishAll(&p.posted, ErrLeft)
+	}
+	ch.failIfAlone()
+}
+
+func (ch *Channel) failIfAlone() {
+	if c := ch.context; c.left > 0 && c.left == len(c.members)-1 {
+		finishAll(&ch.anySource, errAllLeft)
+	}
+}
+
+func finishAll(requests *list[Request], cause error) {
+	for r := range requests.all() {
+		r.finish(cause)
+	}
+}

@@ -1,0 +1,275 @@
+// Package match delivers messages to the receives that want them, by group, tag
+// and source. Users' messages and those of collectives go the same two ways.
+//
+// A small message is eager: it travels at once, and waits at the receiver if no
+// receive is posted. A large one makes a rendezvous: it stays with its sender
+// until a receive has matched its request to send.
+//
+// An [Endpoint] has a [Context] for each group, and that a [Channel] for each
+// tag. All ranks here are job ranks. The endpoint's one lock guards everything,
+// and unexported methods expect it held unless they take it.
+package match
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+// Rank is a rank of the job.
+type Rank = world.Rank
+
+// Grace is how long a message that is moving may outlast its context or its group.
+const Grace = time.Second
+
+// An Endpoint is one rank's end of all its transports.
+type Endpoint struct {
+	Engine *progress.Engine
+
+	me  Rank
+	net transport.Transport
+
+	// These are read without the lock, to find out whether it is worth taking.
+	host    atomic.Pointer[overshm.Transport] // nil without shared memory
+	copying atomic.Bool                       // copies is not empty
+	moving  atomic.Int32                      // rendezvous whose data is under way
+
+	mu       sync.Mutex
+	routes   map[Rank]*route
+	oneHost  bool // every route is local
+	polling  bool // shared memory is being polled
+	fromHost overshm.Handler
+	flushed  progress.Signal
+	header   header // of the frame being sent
+
+	contexts map[uint64]*Context
+	closed   map[uint64]bool
+	retired  bool // no further context will be opened
+	controls []func()
+
+	clock      uint64 // orders receives, and numbers rendezvous
+	rendezvous map[uint64]*rendezvous
+	copies     list[rendezvous] // those that this rank has to read, or to send in pieces
+	typeNames  map[uint64]string
+	watchers   watchers
+
+	spareMessages   spares[message]
+	spareRendezvous spares[rendezvous]
+}
+
+// A route is how this rank reaches another.
+type route struct {
+	rank      Rank
+	local     int // its number in shared memory, or remoteRank
+	greeted   bool
+	knownType map[uint64]bool // it has been told their names
+	gone      bool            // nothing more is sent to it
+	reported  bool            // and the contexts have been told
+	lost      error           // why, unless it left in good order
+}
+
+const remoteRank = -1
+
+// NewEndpoint starts the transport and the engine.
+func NewEndpoint(net transport.Transport, policy *progress.Policy) *Endpoint {
+	e := &Endpoint{
+		me: net.Rank(), net: net, routes: map[Rank]*route{}, contexts: map[uint64]*Context{}, closed: map[uint64]bool{},
+		rendezvous: map[uint64]*rendezvous{}, typeNames: map[uint64]string{},
+		watchers: watchers{byDone: map[<-chan struct{}]*watcher{}},
+	}
+	e.Engine = progress.New(e, policy)
+	net.Start(e)
+	e.Engine.Start()
+	return e
+}
+
+// UseSharedMemory reaches ranks through host from now on, and takes it over.
+// Nothing that they sent before may be still on its way.
+func (e *Endpoint) UseSharedMemory(host *overshm.Transport, ranks []Rank) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for i, rank := range ranks {
+		e.route(rank).local = i
+	}
+	e.oneHost = len(ranks) == int(e.net.Size())
+	e.fromHost = func(from int, frame []byte) { e.deliver(ranks[from], frame) }
+	e.host.Store(host)
+	e.Engine.Wake() // to arm it
+}
+
+func (e *Endpoint) route(rank Rank) *route {
+	r := e.routes[rank]
+	if r == nil {
+		r = &route{rank: rank, local: remoteRank}
+		e.routes[rank] = r
+	}
+	return r
+}
+
+// send sends e.header and body. The lock keeps frames in order.
+func (e *Endpoint) send(to *route, body []byte) {
+	if to.gone {
+		return
+	}
+	if to.local == remoteRank {
+		e.net.Send(to.rank, bytesOf(&e.header), body)
+	} else if host := e.host.Load(); host != nil {
+		if host.Send(to.local, bytesOf(&e.header), body); host.Backlogged() {
+			e.expect()
+		}
+	}
+}
+
+// expect tells the engine of new work, unless that came up as it polled.
+func (e *Endpoint) expect() {
+	if !e.polling {
+		e.Engine.Expect()
+	}
+}
+
+// greet has the network report the end of a rank on this host, which shared
+// memory cannot.
+func (e *Endpoint) greet(to *route) {
+	if to.local != remoteRank && !to.greeted {
+		to.greeted, e.header = true, header{kind: kindHello}
+		e.net.Send(to.rank, bytesOf(&e.header), nil)
+	}
+}
+
+// nameType tells a rank, once, what to call a type in an error.
+func (e *Endpoint) nameType(to *route, t *call.Type) {
+	const maxName = 200
+	if to.knownType == nil {
+		to.knownType = map[uint64]bool{}
+	}
+	if !to.knownType[t.ID] {
+		to.knownType[t.ID], e.header = true, header{kind: kindTypeName, typeID: t.ID}
+		e.send(to, []byte(t.Name[:min(len(t.Name), maxName)]))
+	}
+}
+
+// Frame implements transport.Handler.
+func (e *Endpoint) Frame(from Rank, frame []byte) {
+	e.mu.Lock()
+	defer e.unlockAndDispatch()
+	e.deliver(from, frame)
+}
+
+func (e *Endpoint) deliver(from Rank, frame []byte) {
+	h, body := decode[header](frame), frame[headerSize:]
+	switch c := e.contexts[h.context]; {
+	case h.kind == kindHello:
+	case h.kind == kindTypeName:
+		e.typeNames[h.typeID] = string(body)
+	case c != nil:
+		c.deliver(from, &h, body)
+	case !e.closed[h.context] && !e.retired:
+		e.context(h.context).deliver(from, &h, body)
+	case h.kind != kindLeft:
+		e.header = header{context: h.context, kind: kindLeft}
+		e.send(e.route(from), nil)
+	}
+}
+
+// unlockAndDispatch hands out the control messages that came under the lock.
+func (e *Endpoint) unlockAndDispatch() {
+	controls := e.controls
+	if controls != nil {
+		e.controls = nil
+	}
+	e.mu.Unlock()
+	for _, handle := range controls {
+		handle()
+	}
+}
+
+// Gone implements transport.Handler.
+func (e *Endpoint) Gone(rank Rank, cause error) {
+	r := e.drain(rank)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if r.reported = true; cause != nil {
+		r.lost = fmt.Errorf("job rank %d is lost: %w", rank, cause)
+	}
+	for _, c := range e.contexts {
+		c.noteGone(r)
+	}
+}
+
+// drain delivers what a rank that has gone has left in shared memory.
+func (e *Endpoint) drain(rank Rank) *route {
+	e.mu.Lock()
+	defer e.unlockAndDispatch()
+	r := e.route(rank)
+	r.gone = true
+	if host := e.host.Load(); host != nil && r.local != remoteRank {
+		for host.Deliver(r.local, e.fromHost) {
+			continue
+		}
+		host.Forget(r.local)
+		e.flushed.Notify()
+	}
+	return r
+}
+
+// Retire treats every context that is not open as closed, so that nobody waits
+// for this rank to join a new group.
+func (e *Endpoint) Retire() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.retired = true
+	for _, c := range e.contexts {
+		if c.members == nil {
+			c.leave()
+		}
+	}
+}
+
+// Flushed is met when no frame waits for room in shared memory.
+func (e *Endpoint) Flushed() progress.Condition {
+	return progress.When(&e.flushed, func() bool {
+		host := e.host.Load()
+		return host == nil || !host.Backlogged()
+	})
+}
+
+// Close stops the engine and frees shared memory, once every context is closed
+// or broken, and the network closed.
+func (e *Endpoint) Close() {
+	e.Engine.Stop()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.watchers.dropIdle()
+	if host := e.host.Swap(nil); host != nil {
+		host.Close()
+	}
+}
+
+// spares keeps a few things for reuse.
+type spares[T any] []*T
+
+const maxSpares = 32
+
+func (s *spares[T]) get() *T {
+	last := len(*s) - 1
+	if last < 0 {
+		return new(T)
+	}
+	v := (*s)[last]
+	*s = slices.Delete(*s, last, last+1)
+	return v
+}
+
+func (s *spares[T]) put(v *T) {
+	if len(*s) < maxSpares {
+		*s = append(*s, v)
+	}
+}

@@ -1,0 +1,71 @@
+package match
+
+import (
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+)
+
+// PollHost implements progress.Source.
+func (e *Endpoint) PollHost() bool {
+	host := e.host.Load()
+	return host != nil && (host.Ready() || e.copying.Load()) && e.workOnHost()
+}
+
+func (e *Endpoint) workOnHost() (worked bool) {
+	e.mu.Lock()
+	if host := e.host.Load(); host != nil {
+		e.polling = true
+		if worked = host.Poll(e.fromHost); !host.Backlogged() {
+			e.flushed.Notify()
+		}
+		worked = e.copying.Load() && e.copySome(host) || worked
+		e.polling = false
+	}
+	e.unlockAndDispatch()
+	return worked
+}
+
+// PollNetwork implements progress.Source.
+func (e *Endpoint) PollNetwork() bool { return e.net.Poll() }
+
+// Patience implements progress.Source. A large message moves at full speed only
+// while it is polled.
+func (e *Endpoint) Patience(m progress.Mode) (patience time.Duration) {
+	if m == progress.Network {
+		patience = e.net.Patience()
+	}
+	if e.moving.Load() > 0 {
+		patience = max(patience, Grace)
+	}
+	return patience
+}
+
+// Arm implements progress.Source.
+func (e *Endpoint) Arm() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if host := e.host.Load(); host != nil {
+		host.Arm(e.copying.Load())
+	}
+}
+
+// Nap implements progress.Source. It grows with the time without work, so that
+// oversleeping adds little to a wait, and a long wait costs little.
+func (e *Endpoint) Nap(idle time.Duration) time.Duration {
+	switch {
+	case !e.net.NeedsPolling():
+		return progress.Forever
+	case e.moving.Load() > 0:
+		return time.Millisecond
+	}
+	return min(max(idle/48, time.Millisecond), 10*time.Millisecond)
+}
+
+// mode returns how to wait for a peer, or with none for any.
+func (e *Endpoint) mode(p *pair) progress.Mode {
+	if p == nil && e.oneHost || p != nil && p.local != remoteRank {
+		return progress.Host
+	}
+	return progress.Network
+}

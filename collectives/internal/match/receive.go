@@ -1,0 +1,184 @@
+package match
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
+)
+
+// A MismatchError says that a receive met a message of another type or length.
+// The message is consumed.
+type MismatchError struct {
+	Count int
+	Type  string
+}
+
+func (e *MismatchError) Error() string {
+	return fmt.Sprintf("a message of %d %s does not fit", e.Count, e.Type)
+}
+
+// A message has arrived: whole, or as a request to send.
+type message struct {
+	typeID uint64
+	count  int
+	data   []byte
+	remote remote // of a request to send, whose id is never 0
+	offer  overshm.Offer
+
+	// While it is unexpected.
+	from              *pair
+	inPair, inChannel node[message]
+}
+
+func (m *message) size() int { return len(m.data) + int(m.remote.size) }
+
+// Receive starts r, which owns m's data until it is done. Receives match in the
+// order in which they were started.
+func (ch *Channel) Receive(ctx context.Context, r *Request, m *Message) { ch.start(ctx, r, *m, false) }
+
+// postReceive reports whether r is left to wait for a message.
+func (ch *Channel) postReceive(r *Request) (waits bool) {
+	unexpected, posted := &ch.unexpected, &ch.anySource
+	if r.pair != nil {
+		unexpected, posted = &r.pair.unexpected, &r.pair.posted
+	}
+	for m := unexpected.first(); m != nil; m = unexpected.first() {
+		matched := m.from.match(r, m)
+		if m.from.discard(m); matched {
+			return false
+		}
+	}
+	posted.push(&r.queued, r)
+	if r.pair == nil {
+		ch.failIfAlone()
+	} else if ch.context.watch(r.pair.peer); r.pair.left.Load() {
+		r.finish(ErrLeft)
+	}
+	return !r.Met() // it cannot have succeeded, and so has not been reset
+}
+
+// arrive gives m, whose data is borrowed, to the oldest receive that wants it.
+func (p *pair) arrive(m *message) {
+	if r := p.oldestReceive(); r != nil {
+		p.match(r, m)
+		return
+	}
+	kept := p.channel.endpoint.spareMessages.get()
+	*kept = message{typeID: m.typeID, count: m.count, data: append(kept.data[:0], m.data...), remote: m.remote, offer: m.offer, from: p}
+	p.unexpected.push(&kept.inPair, kept)
+	p.channel.unexpected.push(&kept.inChannel, kept)
+}
+
+func (p *pair) discard(m *message) {
+	m.inPair.remove()
+	m.inChannel.remove()
+	if m.from = nil; cap(m.data) <= 2*MaxCollectiveEager { // one to this rank itself has any size
+		p.channel.endpoint.spareMessages.put(m)
+	}
+}
+
+// oldestReceive passes over those whose contexts have ended, of which nobody may
+// have heard yet.
+func (p *pair) oldestReceive() *Request {
+	for {
+		r := p.posted.first()
+		if wild := p.channel.anySource.first(); wild != nil && (r == nil || wild.order < r.order) {
+			r = wild
+		}
+		if r == nil || r.ctx.Err() == nil {
+			return r
+		}
+		r.finish(r.ctx.Err())
+	}
+}
+
+// match consumes m, and reports whether r got it: its sender may have been
+// quicker to withdraw it.
+func (p *pair) match(r *Request, m *message) bool {
+	e := p.channel.endpoint
+	p.credit(m)
+	if m.offer != overshm.NoOffer && !e.host.Load().Accept(p.local, m.offer, m.remote.id) {
+		return false
+	}
+	r.Peer, r.pair = p.rank, p
+	if m.typeID != r.Type.ID || !r.Type.Variable && (m.count != r.Count || m.size() != len(r.Data)) {
+		if m.remote.id != 0 {
+			p.send(header{kind: kindFinish, arg: m.remote.id}, nil)
+		}
+		r.finish(&MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
+		return true
+	}
+	into := r.Data
+	if r.Type.Variable {
+		r.Data = slices.Grow(r.Data, m.size())[:len(r.Data)+m.size()]
+		into = r.Data[len(into):]
+	}
+	if m.remote.id != 0 {
+		r.accept(m, into)
+	} else {
+		copy(into, m.data)
+		r.finish(nil)
+	}
+	return true
+}
+
+// credit gives back the window that m took, in large sums.
+func (p *pair) credit(m *message) {
+	if p.rank == p.channel.endpoint.me {
+		return
+	}
+	if p.owed += p.cost(m.size()); p.owed >= window/2 {
+		p.send(header{kind: kindCredit, arg: uint64(p.owed)}, nil)
+		p.owed = 0
+	}
+}
+
+// withdraw forgets a request to send. A receive that had cleared it gets its
+// place in the queue back.
+func (p *pair) withdraw(id uint64) {
+	for m := range p.unexpected.all() {
+		if m.remote.id == id {
+			p.credit(m)
+			p.discard(m)
+			return
+		}
+	}
+	r := p.cleared
+	if r == nil || r.rendezvous.remote.id != id {
+		return
+	}
+	// Nothing was sent, so even MPI lets go of the buffer.
+	rv := r.rendezvous
+	if rv.transfer != nil && !rv.transfer.Cancel() {
+		return
+	}
+	if r.Type.Variable {
+		r.Data = r.Data[:len(r.Data)-len(rv.rest)]
+	}
+	if r.Peer = r.source; rv.cancelled != nil {
+		r.finish(rv.cancelled)
+		return
+	}
+	rv.end()
+	r.queued.remove()
+	p.channel.repost(r)
+}
+
+func (ch *Channel) repost(r *Request) {
+	posted := &r.pair.posted
+	if r.source == AnySource {
+		r.pair, posted = nil, &ch.anySource
+	}
+	if !ch.postReceive(r) {
+		return
+	}
+	for later := range posted.all() {
+		if later.order > r.order {
+			r.queued.remove()
+			r.queued.insertBefore(&later.queued, r)
+			return
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package match
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+)
+
+// watchAllAfter spares a receive from AnySource a frame to every member, unless
+// it has to wait long.
+const watchAllAfter = time.Second
+
+// A Message is what to send or to receive. A receive takes only an equal type
+// and count. One of a variable type takes any length, and appends it to Data.
+type Message struct {
+	Peer  Rank // of a receive from AnySource: the sender, once there is one
+	Type  *call.Type
+	Count int
+	Data  []byte
+}
+
+// A Request is a send or a receive. Its zero value is ready to be started. Once
+// it is done, its Message may be read.
+type Request struct {
+	Message
+
+	// Nonblocking says that nobody may be waiting when the context ends.
+	Nonblocking bool
+
+	sending bool
+	mode    progress.Mode
+	source  Rank // that a receive asked for
+	ctx     context.Context
+	channel *Channel
+
+	pair       *pair // nil while a receive from AnySource is unmatched
+	queued     node[Request]
+	order      uint64 // of a receive
+	rendezvous *rendezvous
+	watcher    *watcher
+	watched    node[Request]
+
+	err         error
+	done        atomic.Bool
+	signal      progress.Signal
+	doneChannel progress.DoneChannel
+}
+
+// Met implements progress.Condition: it reports whether r is done.
+func (r *Request) Met() bool { return r.done.Load() }
+
+// Signal implements progress.Condition.
+func (r *Request) Signal() *progress.Signal { return &r.signal }
+
+// Err returns the result of a request that is done.
+func (r *Request) Err() error { return r.err }
+
+// Context returns the context with which r was started.
+func (r *Request) Context() context.Context { return r.ctx }
+
+// Reset readies a blocking request that has succeeded, and that nobody else has,
+// for another start.
+func (r *Request) Reset() {
+	r.Data, r.ctx = nil, nil
+	r.done.Store(false)
+}
+
+// Wait drives the rank's traffic until r is done or limit has passed, and
+// reports whether it is done. It cancels r if its context ends.
+func (r *Request) Wait(limit time.Duration) bool {
+	if r.Met() {
+		return true
+	}
+	e := r.channel.endpoint
+	if r.source == AnySource && limit > watchAllAfter {
+		if r.Wait(watchAllAfter) {
+			return true
+		}
+		for _, rank := range r.channel.context.members {
+			r.channel.context.Watch(rank)
+		}
+	}
+	if done := e.Engine.Wait(r.ctx, r, r.mode, limit); done || r.ctx.Err() == nil {
+		return done
+	}
+	e.mu.Lock()
+	r.cancel(r.ctx.Err())
+	e.mu.Unlock()
+	return e.Engine.Wait(context.Background(), r, r.mode, progress.Forever)
+}
+
+// Done returns a channel that is closed when a nonblocking request is done.
+func (r *Request) Done() <-chan struct{} {
+	e := r.channel.endpoint
+	e.Engine.PollHost() // for a caller that only looks, and never lets the background run
+	e.mu.Lock()
+	done, made := r.doneChannel.Get(r.Met())
+	e.mu.Unlock()
+	if made {
+		e.Engine.HandOver()
+	}
+	return done
+}
+
+func (r *Request) finish(err error) {
+	r.queued.remove()
+	if r.rendezvous != nil {
+		r.rendezvous.end()
+	}
+	if r.watcher != nil {
+		r.channel.endpoint.watchers.remove(r)
+	}
+	r.doneChannel.Close()
+	ch := r.channel // once it is done, r may be started again
+	r.err = err
+	r.done.Store(true)
+	ch.notify(r)
+}
+
+func (ch *Channel) notify(r *Request) {
+	if r.signal.Notify(); ch.tag == CollectiveTag {
+		ch.context.Changed.Notify()
+	}
+}

@@ -1,0 +1,92 @@
+// Package progress is where a rank waits. A goroutine that waits polls the
+// rank's traffic itself, and sleeps once that no longer pays. One background
+// goroutine polls while nobody else does.
+package progress
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Source is a rank's traffic. Its methods are safe for concurrent use, and do
+// not block.
+type Source interface {
+	// PollHost and PollNetwork do the work that has come up, and report whether
+	// there was any. PollHost costs nanoseconds if there is none.
+	PollHost() bool
+	PollNetwork() bool
+
+	// Patience is how long the traffic asks a waiter to go on polling.
+	Patience(m Mode) time.Duration
+
+	// Arm has Engine.Wake called when PollHost next has work.
+	Arm()
+
+	// Nap is how long the network may go unpolled after so long without work.
+	// It is Forever for a network that delivers by itself.
+	Nap(idle time.Duration) time.Duration
+}
+
+// Forever is a limit that never comes.
+const Forever time.Duration = 1 << 62
+
+// A Policy says how a rank uses its processor while it waits. Under the zero
+// Policy every wait sleeps at once, and only a wake-up ends it.
+type Policy struct {
+	spins      int           // looks before the first yield
+	patience   time.Duration // of polling, before a wait sleeps
+	tick       time.Duration // between the background's polls while it stands by
+	ownCore    bool
+	goroutines bool
+}
+
+// The policies, by what the rank has to share a core with.
+var (
+	OwnCore    = &Policy{spins: 400, patience: 5 * time.Millisecond, tick: time.Millisecond, ownCore: true}
+	SharedCore = &Policy{spins: 60, patience: time.Millisecond, tick: time.Millisecond}
+	Goroutines = &Policy{spins: 60, patience: 300 * time.Microsecond, tick: time.Millisecond, goroutines: true}
+)
+
+// An Engine drives one rank's traffic.
+type Engine struct {
+	source  Source
+	policy  atomic.Pointer[Policy]
+	pollers atomic.Int32 // waiters that are past their spins
+
+	// What the rank's goroutines and the background tell each other.
+	driven     atomic.Bool // they have done work since it last looked
+	handedOver atomic.Bool
+	armed      atomic.Bool // it sleeps until it is woken
+	wake       chan struct{}
+	stop       chan struct{}
+	stopped    chan struct{}
+
+	mu          sync.Mutex
+	deferred    []*Task
+	anyDeferred atomic.Bool
+}
+
+// New returns an engine that is yet to be started.
+func New(s Source, p *Policy) *Engine {
+	e := &Engine{source: s, wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
+	e.SetPolicy(p)
+	return e
+}
+
+// SetPolicy applies to the waits that begin afterwards.
+func (e *Engine) SetPolicy(p *Policy) { e.policy.Store(p) }
+
+// Start starts the background goroutine.
+func (e *Engine) Start() { go e.background() }
+
+// Stop ends the background goroutine.
+func (e *Engine) Stop() {
+	close(e.stop)
+	<-e.stopped
+}
+
+var loaded = time.Now()
+
+// Clock is the time since the program started. It costs half of time.Now.
+func Clock() time.Duration { return time.Since(loaded) }

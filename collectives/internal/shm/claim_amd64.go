@@ -1,6 +1,0 @@
-package shm
-
-// claim asks the processor to get b ready for writing. It is only a hint.
-//
-//go:noescape
-func claim(b []byte)

@@ -1,0 +1,77 @@
+package shmalgo
+
+import "github.com/tutti-hpc/tutti/collectives/internal/call"
+
+// piece is how much of size bytes to move in a step: a few pieces at least, so
+// that readers work on one while the next is written.
+func piece(size int) int { return min(max(size/4&^(line-1), 8<<10), StageSize) }
+
+// Broadcast copies size bytes from src on the root to dst on the other ranks.
+// A rank that does not want them passes no dst.
+func (h *Host) Broadcast(dst, src []byte, size, root int) error {
+	for offset, n := 0, piece(size); offset < size; offset += n {
+		stage := h.stage(root, h.steps)
+		if h.me == root {
+			h.copy(stage, call.Cut(src, offset, n))
+		}
+		if err := h.barrier(); err != nil {
+			return err
+		}
+		if h.me != root {
+			h.copy(call.Cut(dst, offset, n), stage)
+		}
+	}
+	return nil
+}
+
+// Gather copies each rank's src, of up to size bytes, to its block of dst, on
+// the ranks that have a dst. The block of rank i is blocks[i].
+func (h *Host) Gather(dst *call.Blocks, blocks []int, src []byte, size int) error {
+	n, stage := StageSize/2, h.stage
+	if len(h.members) == 2 {
+		n, stage = maxShare, func(rank int, step uint32) []byte { return swapping(h, rank, 1-rank, step, maxShare) }
+	}
+	for offset := 0; offset < size; offset += n {
+		step, mine := h.steps, call.Cut(src, offset, n)
+		h.copy(stage(h.me, step), mine)
+		h.copy(call.Cut(dst.At(blocks[h.me]), offset, n), mine)
+		if err := h.barrier(); err != nil {
+			return err
+		}
+		for rank, block := range blocks {
+			if rank != h.me {
+				h.copy(call.Cut(dst.At(block), offset, n), stage(rank, step))
+			}
+		}
+	}
+	return nil
+}
+
+// AllToAll copies block j of src on rank i to block i of dst on rank j. Blocks
+// have up to size bytes, and any of them may be empty.
+func (h *Host) AllToAll(dst, src *call.Blocks, size int) error {
+	share := h.share(1)
+	for offset := 0; offset < size; offset += share {
+		step := h.steps
+		h.deal(swapping, src, offset, share)
+		h.copy(call.Cut(dst.At(h.me), offset, share), call.Cut(src.At(h.me), offset, share))
+		if err := h.barrier(); err != nil {
+			return err
+		}
+		for rank := range h.members {
+			if rank != h.me {
+				h.copy(call.Cut(dst.At(rank), offset, share), swapping(h, rank, h.me, step, share))
+			}
+		}
+	}
+	return nil
+}
+
+// deal leaves each other rank a share of its block.
+func (h *Host) deal(in lane, src *call.Blocks, offset, share int) {
+	for rank := range h.members {
+		if rank != h.me {
+			h.copy(in(h, h.me, rank, h.steps, share), call.Cut(src.At(rank), offset, share))
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package overshm
+
+import (
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+)
+
+const (
+	line = 64
+	// apart keeps words on different cache lines, also where lines are fetched in pairs.
+	apart = 2 * line
+
+	// ringEntries is how many entries a rank's inbound rings have together.
+	ringEntries = 4096
+)
+
+// A header starts each rank's part of the region.
+type header struct {
+	address shm.Address
+	asleep  atomic.Uint32 // what the rank wants its doorbell rung for
+}
+
+// The bits of header.asleep.
+const (
+	wantsFrames = 1 << iota
+	wantsRoom
+)
+
+// An entry is one frame in a ring: the frame itself if it fits, and otherwise
+// the number of its first cell.
+type entry struct {
+	sequence atomic.Uint32 // counts the ring's frames, from 1
+	length   uint32
+	inline   [line - 8]byte
+}
+
+func (e *entry) cell() *uint32 { return (*uint32)(unsafe.Pointer(&e.inline)) }
+
+// A ring carries frames from one rank to another.
+type ring struct {
+	consumed *atomic.Uint32
+	entries  []entry // a power of two
+}
+
+func (r ring) entry(count uint32) *entry { return &r.entries[int(count)&(len(r.entries)-1)] }
+
+// A part is one rank's share of the region.
+type part struct {
+	*header
+	polled []atomic.Uint64 // a bit for each sender whose ring the rank polls
+	offers []atomic.Uint64
+	cells  []byte
+	rings  []byte // inbound, by sender
+}
+
+// A layout places the parts of a host of so many ranks.
+type layout int
+
+func (l layout) entries() int   { return min(max(ringEntries>>bits.Len(uint(l-1)), 8), 256) }
+func (l layout) ringSize() int  { return apart + l.entries()*line }
+func (l layout) maskWords() int { return (int(l) + 63) / 64 }
+func (l layout) maskSize() int  { return (l.maskWords()*8 + apart - 1) / apart * apart }
+
+func (l layout) partSize() int {
+	return apart + l.maskSize() + maxOffers*8 + poolSize + int(l)*l.ringSize()
+}
+
+// RegionSize is the memory that a host of so many ranks needs.
+func RegionSize(ranks int) int { return ranks * layout(ranks).partSize() }
+
+func (l layout) part(region []byte, rank int) part {
+	rest := region[rank*l.partSize():][:l.partSize()]
+	take := func(size int) (taken []byte) {
+		taken, rest = rest[:size], rest[size:]
+		return taken
+	}
+	return part{
+		header: &view[header](take(apart), 1)[0],
+		polled: view[atomic.Uint64](take(l.maskSize()), l.maskWords()),
+		offers: view[atomic.Uint64](take(maxOffers*8), maxOffers),
+		cells:  take(poolSize),
+		rings:  take(int(l) * l.ringSize()),
+	}
+}
+
+func (l layout) ring(receiver part, sender int) ring {
+	memory := receiver.rings[sender*l.ringSize():]
+	return ring{consumed: &view[atomic.Uint32](memory, 1)[0], entries: view[entry](memory[apart:], l.entries())}
+}
+
+func view[T any](memory []byte, n int) []T { return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), n) }

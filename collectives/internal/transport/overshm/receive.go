@@ -1,0 +1,82 @@
+package overshm
+
+import (
+	"math/bits"
+	"runtime"
+)
+
+// maxPolled is how many rings a rank polls before it drops the idle ones. Their
+// senders put them back with their next frame.
+const maxPolled = 32
+
+// A Handler is lent each frame until it returns. It may send.
+type Handler func(from int, frame []byte)
+
+// Ready reports whether Poll may have work. Any goroutine may call it at any time.
+func (t *Transport) Ready() bool {
+	for word := range t.polled {
+		for set := t.polled[word].Load(); set != 0; set &= set - 1 {
+			if t.links[word*64+bits.TrailingZeros64(set)].in.next() != nil {
+				return true
+			}
+		}
+	}
+	runtime.KeepAlive(t)
+	return t.anyBacklog.Load()
+}
+
+// next returns the entry that is to be consumed, or nil if it is still to come.
+func (r *ring) next() *entry {
+	count := r.consumed.Load()
+	if e := r.entry(count); e.sequence.Load() == count+1 {
+		return e
+	}
+	return nil
+}
+
+// Poll delivers one frame from each sender, and sends what it can of the
+// backlog. It reports whether it did either. A second frame can wait: its
+// receive may not be posted yet, and it would have to be copied aside.
+func (t *Transport) Poll(h Handler) (worked bool) {
+	polled := 0
+	for word := range t.polled {
+		for set := t.polled[word].Load(); set != 0; set &= set - 1 {
+			worked = t.Deliver(word*64+bits.TrailingZeros64(set), h) || worked
+			polled++
+		}
+	}
+	if polled > maxPolled {
+		t.dropIdle()
+	}
+	return len(t.backlogged) > 0 && t.sendBacklog() || worked
+}
+
+// Deliver delivers one sender's next frame, and reports whether there was one.
+func (t *Transport) Deliver(from int, h Handler) bool {
+	l := &t.links[from]
+	e := l.in.next()
+	if e == nil {
+		return false
+	}
+	if length := int(e.length); length <= len(e.inline) {
+		h(from, e.inline[:length])
+	} else {
+		h(from, l.cells[int(*e.cell())*cellSize:][:length])
+	}
+	l.in.consumed.Add(1)
+	l.ring(wantsRoom)
+	return true
+}
+
+// dropIdle clears a bit and then looks again, while a sender writes and then
+// looks at its bit. So one of them sets it if there is a frame.
+func (t *Transport) dropIdle() {
+	for rank := range t.links {
+		in, word, bit := &t.links[rank].in, &t.polled[rank/64], uint64(1)<<(rank%64)
+		if word.Load()&bit != 0 && in.next() == nil {
+			if word.And(^bit); in.next() != nil {
+				word.Or(bit)
+			}
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package collectives
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+)
+
+// A queue has a group's collectives that were started for later. Whoever waits
+// for one runs it, after those before it. If nobody does, the engine resumes the
+// queue on a goroutine, which ends when the queue is empty.
+type queue struct {
+	engine  *progress.Engine
+	task    progress.Task
+	changed progress.Signal
+
+	mu          sync.Mutex
+	first, last *collective
+	running     bool
+}
+
+// A collective is a call in a queue.
+type collective struct {
+	Request
+	group     *Group
+	ctx       context.Context
+	arguments call.Call
+	next      *collective
+	stop      func() bool // see giveUpBehind
+
+	err         error
+	finished    atomic.Bool
+	doneChannel progress.DoneChannel
+}
+
+func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
+	if err := g.takeTurn(); err != nil {
+		return failedRequest(g.report(ctx, arguments.Name.String(), err))
+	}
+	c, q := &collective{group: g, ctx: ctx, arguments: *arguments}, &g.queue
+	c.call, g.last = c, c
+	q.mu.Lock()
+	if q.first == nil {
+		g.team.Announce(ctx, &c.arguments)
+		q.first = c
+	} else {
+		c.stop, q.last.next = g.giveUpBehind(ctx, q.last), c
+	}
+	q.last = c
+	q.mu.Unlock()
+	g.turn.Unlock()
+	q.engine.Defer(&q.task)
+	return &c.Request
+}
+
+// giveUpBehind honours the context of a call that waits for an earlier one, which
+// then ends too. It returns nil if the earlier call's own context sees to that.
+func (g *Group) giveUpBehind(ctx context.Context, earlier *collective) (stop func() bool) {
+	if ctx.Done() == nil || ctx.Done() == earlier.ctx.Done() {
+		return nil
+	}
+	return context.AfterFunc(ctx, func() {
+		if !earlier.finished.Load() {
+			_ = g.team.GiveUp(ctx.Err()) // the calls themselves return the same
+		}
+	})
+}
+
+func (c *collective) wait() error {
+	c.group.queue.finish(c)
+	return c.err
+}
+
+func (c *collective) done() <-chan struct{} {
+	q := &c.group.queue
+	q.mu.Lock()
+	done, made := c.doneChannel.Get(c.finished.Load())
+	q.mu.Unlock()
+	if made {
+		q.resume()
+	}
+	return done
+}
+
+// finish returns once c is done.
+func (q *queue) finish(c *collective) {
+	for !c.finished.Load() && !q.tryRun(c) {
+		q.engine.Wait(context.Background(), progress.When(&q.changed, func() bool {
+			q.mu.Lock()
+			defer q.mu.Unlock()
+			return c.finished.Load() || !q.running
+		}), progress.Passive, progress.Forever)
+	}
+}
+
+func (q *queue) resume() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.first != nil && !q.running {
+		go q.tryRun(nil)
+	}
+}
+
+// tryRun runs the calls up to last, or all of them, unless another goroutine is at it.
+func (q *queue) tryRun(last *collective) bool {
+	q.mu.Lock()
+	if q.running {
+		q.mu.Unlock()
+		return false
+	}
+	q.running = true
+	for c := q.first; c != nil && (last == nil || !last.finished.Load()); c = q.first {
+		q.mu.Unlock()
+		c.run()
+		q.mu.Lock()
+		q.first, c.next = c.next, nil
+		c.finished.Store(true)
+		c.doneChannel.Close()
+		q.changed.Notify()
+	}
+	q.running = false
+	more := q.first != nil
+	if !more {
+		q.last = nil
+	}
+	q.mu.Unlock()
+	if more {
+		q.engine.Defer(&q.task)
+	}
+	return true
+}
+
+func (c *collective) run() {
+	if c.stop != nil {
+		c.stop()
+	}
+	if err := c.group.team.Run(c.ctx, &c.arguments); err != nil {
+		c.err = c.group.report(c.ctx, c.arguments.Name.String(), err)
+	}
+}

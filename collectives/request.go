@@ -1,0 +1,45 @@
+package collectives
+
+import "github.com/tutti-hpc/tutti/collectives/internal/progress"
+
+// A Request is a call that was started for later. It owns its buffers until it
+// is done, and ends early if the context that started it does.
+//
+// Collectives run in call order, whether or not they were started for later,
+// and either form matches the other on another rank. A call goes on in the
+// background until somebody waits for it, so overlapping it with computation
+// takes a second core.
+type Request struct {
+	call pending // nil if it succeeded at once
+}
+
+// A pending call has its Request within it, so that the two are one allocation.
+type pending interface {
+	wait() error
+	done() <-chan struct{}
+}
+
+// Wait finishes the call on this goroutine, and returns its result. It may be
+// called again, and by several goroutines.
+func (r *Request) Wait() error {
+	if r.call == nil {
+		return nil
+	}
+	return r.call.wait()
+}
+
+// Done returns a channel that is closed when the call is done.
+func (r *Request) Done() <-chan struct{} {
+	if r.call == nil {
+		return progress.Closed
+	}
+	return r.call.done()
+}
+
+// A failure is a call that could not start.
+type failure struct{ err error }
+
+func (f failure) wait() error         { return f.err }
+func (failure) done() <-chan struct{} { return progress.Closed }
+
+func failedRequest(err error) *Request { return &Request{call: failure{err}} }
