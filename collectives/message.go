@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
@@ -26,15 +27,15 @@ func (g *Group) checkMessage(m *match.Message) error {
 // blocking has the requests of blocking calls, which so allocate nothing.
 var blocking = sync.Pool{New: func() any { return new(match.Request) }}
 
-func (g *Group) send(ctx context.Context, name string, m match.Message) error {
-	if err := g.checkMessage(&m); err != nil {
+func (g *Group) send(ctx context.Context, name string, m *match.Message) error {
+	if err := g.checkMessage(m); err != nil {
 		return g.report(ctx, name, err)
 	}
-	if m.Peer = g.ranks[m.Peer]; g.team.Messages.TrySend(ctx, &m) {
+	if m.Peer = g.ranks[m.Peer]; g.team.Messages.TrySend(ctx, m) {
 		return nil
 	}
 	r := blocking.Get().(*match.Request)
-	g.team.Messages.Send(ctx, r, &m)
+	g.team.Messages.Send(ctx, r, m)
 	err := g.await(name, r, m.Peer)
 	if err == nil {
 		r.Reset()
@@ -43,17 +44,17 @@ func (g *Group) send(ctx context.Context, name string, m match.Message) error {
 	return err
 }
 
-// receive leaves the sender in m, and the data of a value.
+// receive leaves in m the data of a value, and who answered a receive from any.
 func (g *Group) receive(ctx context.Context, name string, m *match.Message) error {
 	if g.usable() != nil || m.Type.Refusal != nil {
 		return g.report(ctx, name, cmp.Or(g.usable(), m.Type.Refusal))
 	}
-	r, posted := blocking.Get().(*match.Request), *m
 	if m.Peer != world.NoRank {
-		posted.Peer = g.ranks[m.Peer]
+		m.Peer = g.ranks[m.Peer]
 	}
-	g.team.Messages.Receive(ctx, r, &posted)
-	err := g.await(name, r, posted.Peer)
+	r := blocking.Get().(*match.Request)
+	g.team.Messages.Receive(ctx, r, m)
+	err := g.await(name, r, m.Peer)
 	if m.Data = r.Data; m.Peer == world.NoRank {
 		m.Peer = g.fromJob(r.Peer)
 	}
@@ -64,50 +65,84 @@ func (g *Group) receive(ctx context.Context, name string, m *match.Message) erro
 	return err
 }
 
-// A message is a send or a receive that was started for later.
+// A message is a send or a receive that was started for later. If a single Wait
+// sees it succeed, it is used again: collecting them would double the time of a
+// small halo exchange.
 type message struct {
-	Request
+	state  atomic.Uint64 // its use, plus who has asked for that
 	group  *Group
 	peer   Rank // of the job
-	isSend bool
+	name   string
 	posted match.Request
 }
 
-func (g *Group) startSend(ctx context.Context, m match.Message) *Request {
-	if err := g.checkMessage(&m); err != nil {
+const (
+	oneWaiter = 1
+	others    = 2
+	nextUse   = 4
+)
+
+var messages = sync.Pool{New: func() any { return &message{posted: match.Request{Nonblocking: true}} }}
+
+func (g *Group) startSend(ctx context.Context, m *match.Message) *Request {
+	if err := g.checkMessage(m); err != nil {
 		return failedRequest(g.report(ctx, "Send", err))
 	}
-	if m.Peer = g.ranks[m.Peer]; g.team.Messages.TrySend(ctx, &m) {
+	if m.Peer = g.ranks[m.Peer]; g.team.Messages.TrySend(ctx, m) {
 		return new(Request)
 	}
-	started := g.newMessage(m.Peer, true)
-	g.team.Messages.Send(ctx, &started.posted, &m)
-	return &started.Request
+	started, r := g.newMessage("Send", m.Peer)
+	g.team.Messages.Send(ctx, started, m)
+	return r
 }
 
-func (g *Group) startReceive(ctx context.Context, m match.Message) *Request {
-	if err := g.checkMessage(&m); err != nil {
+func (g *Group) startReceive(ctx context.Context, m *match.Message) *Request {
+	if err := g.checkMessage(m); err != nil {
 		return failedRequest(g.report(ctx, "Recv", err))
 	}
 	m.Peer = g.ranks[m.Peer]
-	started := g.newMessage(m.Peer, false)
-	g.team.Messages.Receive(ctx, &started.posted, &m)
-	return &started.Request
+	started, r := g.newMessage("Recv", m.Peer)
+	g.team.Messages.Receive(ctx, started, m)
+	return r
 }
 
-func (g *Group) newMessage(peer Rank, isSend bool) *message {
-	m := &message{group: g, peer: peer, isSend: isSend}
-	m.call, m.posted.Nonblocking = m, true
-	return m
+func (g *Group) newMessage(name string, peer Rank) (*match.Request, *Request) {
+	m := messages.Get().(*message)
+	m.group, m.peer, m.name = g, peer, name
+	return &m.posted, &Request{call: m, use: m.state.Load()}
 }
 
-func (m *message) done() <-chan struct{} { return m.posted.Done() }
-
-func (m *message) wait() error {
-	if m.isSend {
-		return m.group.await("Send", &m.posted, m.peer)
+// keep stops m from being used again, and reports whether that came in time.
+func (m *message) keep(use uint64) bool {
+	for {
+		state := m.state.Load()
+		if state >= use+nextUse {
+			return false
+		}
+		if m.state.CompareAndSwap(state, state|others) {
+			return true
+		}
 	}
-	return m.group.await("Recv", &m.posted, m.peer)
+}
+
+func (m *message) done(use uint64) <-chan struct{} {
+	if !m.keep(use) {
+		return progress.Closed
+	}
+	return m.posted.Done()
+}
+
+func (m *message) wait(use uint64) error {
+	first := m.state.CompareAndSwap(use, use+oneWaiter)
+	if !first && !m.keep(use) {
+		return nil
+	}
+	err := m.group.await(m.name, &m.posted, m.peer)
+	if err == nil && first && m.state.CompareAndSwap(use+oneWaiter, use+nextUse) {
+		m.posted.Reset()
+		messages.Put(m)
+	}
+	return err
 }
 
 // await waits for a request with a job rank, or with any.

@@ -15,12 +15,12 @@ import (
 // before the receiver has asked for the message, it is not delivered and the
 // group stays usable.
 func Send[T any](ctx context.Context, g *Group, buf []T, to Rank) error {
-	return g.send(ctx, "Send", sliceMessage(g, buf, to))
+	return g.send(ctx, "Send", sliceMessage(new(match.Message), g, buf, to))
 }
 
 // ISend starts a [Send]. A rank may send to itself.
 func ISend[T any](ctx context.Context, g *Group, buf []T, to Rank) *Request {
-	return g.startSend(ctx, sliceMessage(g, buf, to))
+	return g.startSend(ctx, sliceMessage(new(match.Message), g, buf, to))
 }
 
 // Recv fills buf with the next message from one member. It is not collective.
@@ -28,23 +28,23 @@ func ISend[T any](ctx context.Context, g *Group, buf []T, to Rank) *Request {
 // gives [ErrMismatch] on this rank only. If ctx ends before a message has
 // matched, the group stays usable.
 func Recv[T any](ctx context.Context, g *Group, buf []T, from Rank) error {
-	m := sliceMessage(g, buf, from)
-	if err := g.checkMessage(&m); err != nil {
+	m := sliceMessage(new(match.Message), g, buf, from)
+	if err := g.checkMessage(m); err != nil {
 		return g.report(ctx, "Recv", err)
 	}
-	return g.receive(ctx, "Recv", &m)
+	return g.receive(ctx, "Recv", m)
 }
 
 // IRecv starts a [Recv]. Receives take messages in the order they were started.
 func IRecv[T any](ctx context.Context, g *Group, buf []T, from Rank) *Request {
-	return g.startReceive(ctx, sliceMessage(g, buf, from))
+	return g.startReceive(ctx, sliceMessage(new(match.Message), g, buf, from))
 }
 
 // RecvAny is [Recv] of the oldest message from any member, and returns the
 // sender, also with [ErrMismatch]. If no message matched it is [world.NoRank].
 func RecvAny[T any](ctx context.Context, g *Group, buf []T) (Rank, error) {
-	m := sliceMessage(g, buf, world.NoRank)
-	err := g.receive(ctx, "RecvAny", &m)
+	m := sliceMessage(new(match.Message), g, buf, world.NoRank)
+	err := g.receive(ctx, "RecvAny", m)
 	return m.Peer, err
 }
 
@@ -54,7 +54,7 @@ func SendValue[T any](ctx context.Context, g *Group, v T, to Rank) error {
 	m := valueMessage[T](g, to)
 	var err error
 	if m.Data, err = codec.Marshal(&v); err != nil {
-		return g.report(ctx, "SendValue", cmp.Or(g.checkMessage(&m), err))
+		return g.report(ctx, "SendValue", cmp.Or(g.checkMessage(m), err))
 	}
 	return g.send(ctx, "SendValue", m)
 }
@@ -63,22 +63,23 @@ func SendValue[T any](ctx context.Context, g *Group, v T, to Rank) error {
 // and leaves it unchanged after an error.
 func RecvValue[T any](ctx context.Context, g *Group, v *T, from Rank) error {
 	m := valueMessage[T](g, from)
-	return receiveValue(ctx, g, "RecvValue", &m, v, g.checkRank("peer", from))
+	return receiveValue(ctx, g, "RecvValue", m, v, g.checkRank("peer", from))
 }
 
 // RecvAnyValue is [RecvValue] from any member, as in [RecvAny].
 func RecvAnyValue[T any](ctx context.Context, g *Group, v *T) (Rank, error) {
 	m := valueMessage[T](g, world.NoRank)
-	err := receiveValue(ctx, g, "RecvAnyValue", &m, v, nil)
+	err := receiveValue(ctx, g, "RecvAnyValue", m, v, nil)
 	return m.Peer, err
 }
 
-func sliceMessage[T any](g *Group, buf []T, peer Rank) match.Message {
-	return match.Message{Peer: peer, Type: typeOf[T](g), Count: len(buf), Data: elem.Bytes(buf)}
+func sliceMessage[T any](m *match.Message, g *Group, buf []T, peer Rank) *match.Message {
+	m.Peer, m.Type, m.Count, m.Data = peer, typeOf[T](g), len(buf), elem.Bytes(buf)
+	return m
 }
 
-func valueMessage[T any](g *Group, peer Rank) match.Message {
-	return match.Message{Peer: peer, Type: typeOf[T](g).Encoded, Count: 1}
+func valueMessage[T any](g *Group, peer Rank) *match.Message {
+	return &match.Message{Peer: peer, Type: typeOf[T](g).Encoded, Count: 1}
 }
 
 func receiveValue[T any](ctx context.Context, g *Group, name string, m *match.Message, v *T, invalid error) error {

@@ -22,7 +22,7 @@ type queue struct {
 	running     bool
 }
 
-// A collective is a call in a queue.
+// A collective is a call in a queue, and its own Request.
 type collective struct {
 	Request
 	group     *Group
@@ -69,12 +69,12 @@ func (g *Group) giveUpBehind(ctx context.Context, earlier *collective) (stop fun
 	})
 }
 
-func (c *collective) wait() error {
+func (c *collective) wait(uint64) error {
 	c.group.queue.finish(c)
 	return c.err
 }
 
-func (c *collective) done() <-chan struct{} {
+func (c *collective) done(uint64) <-chan struct{} {
 	q := &c.group.queue
 	q.mu.Lock()
 	done, made := c.doneChannel.Get(c.finished.Load())

@@ -11,12 +11,12 @@ import "github.com/tutti-hpc/tutti/collectives/internal/progress"
 // takes a second core.
 type Request struct {
 	call pending // nil if it succeeded at once
+	use  uint64  // which call is meant, where they reuse their memory
 }
 
-// A pending call has its Request within it, so that the two are one allocation.
 type pending interface {
-	wait() error
-	done() <-chan struct{}
+	wait(use uint64) error
+	done(use uint64) <-chan struct{}
 }
 
 // Wait finishes the call on this goroutine, and returns its result. It may be
@@ -25,7 +25,7 @@ func (r *Request) Wait() error {
 	if r.call == nil {
 		return nil
 	}
-	return r.call.wait()
+	return r.call.wait(r.use)
 }
 
 // Done returns a channel that is closed when the call is done.
@@ -33,13 +33,13 @@ func (r *Request) Done() <-chan struct{} {
 	if r.call == nil {
 		return progress.Closed
 	}
-	return r.call.done()
+	return r.call.done(r.use)
 }
 
 // A failure is a call that could not start.
 type failure struct{ err error }
 
-func (f failure) wait() error         { return f.err }
-func (failure) done() <-chan struct{} { return progress.Closed }
+func (f failure) wait(uint64) error         { return f.err }
+func (failure) done(uint64) <-chan struct{} { return progress.Closed }
 
 func failedRequest(err error) *Request { return &Request{call: failure{err}} }

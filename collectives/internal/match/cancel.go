@@ -1,7 +1,6 @@
 package match
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -43,7 +42,7 @@ func (rv *rendezvous) withdraw() bool {
 	if rv.moving || rv.abandoned != nil || rv.offer != overshm.NoOffer && !r.channel.endpoint.host.Load().Withdraw(rv.offer, rv.id) {
 		return false
 	}
-	r.pair.send(header{kind: kindWithdraw, arg: rv.id}, nil)
+	r.pair.send(kindWithdraw, rv.id, nil)
 	return true
 }
 
@@ -96,84 +95,5 @@ func (rv *rendezvous) reclaim(e *Endpoint) {
 		if late {
 			e.net.Abort(fmt.Errorf("%w; MPI cannot give the buffer back", rv.abandoned))
 		}
-	}
-}
-
-// A watcher cancels the nonblocking requests of one context when that ends.
-// Sharing it, and keeping it while it is idle, spares each request the
-// allocations of context.AfterFunc.
-type watcher struct {
-	done     <-chan struct{}
-	stop     func() bool
-	requests list[Request]
-	idle     node[watcher]
-}
-
-type watchers struct {
-	byDone map[<-chan struct{}]*watcher
-	idle   list[watcher] // oldest first
-	idlers int
-}
-
-const maxIdleWatchers = 8
-
-func (e *Endpoint) watch(r *Request) {
-	done := r.ctx.Done()
-	if done == nil {
-		return
-	}
-	w := e.watchers.byDone[done]
-	if w == nil {
-		w = e.newWatcher(r.ctx)
-	}
-	e.watchers.activate(w)
-	r.watcher = w
-	w.requests.push(&r.watched, r)
-}
-
-func (e *Endpoint) newWatcher(ctx context.Context) *watcher {
-	w := &watcher{done: ctx.Done()}
-	w.stop = context.AfterFunc(ctx, func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		for r := w.requests.first(); r != nil; r = w.requests.first() {
-			e.watchers.remove(r)
-			r.cancel(r.ctx.Err())
-		}
-		e.watchers.drop(w)
-	})
-	e.watchers.byDone[w.done] = w
-	return w
-}
-
-func (ws *watchers) activate(w *watcher) {
-	if w.idle.next != nil {
-		w.idle.remove()
-		ws.idlers--
-	}
-}
-
-func (ws *watchers) remove(r *Request) {
-	w := r.watcher
-	r.watcher = nil
-	if r.watched.remove(); w.requests.first() != nil {
-		return
-	}
-	ws.idle.push(&w.idle, w)
-	if ws.idlers++; ws.idlers > maxIdleWatchers {
-		ws.drop(ws.idle.first())
-	}
-}
-
-func (ws *watchers) drop(w *watcher) {
-	ws.activate(w)
-	if w.stop(); ws.byDone[w.done] == w {
-		delete(ws.byDone, w.done)
-	}
-}
-
-func (ws *watchers) dropIdle() {
-	for w := range ws.idle.all() {
-		ws.drop(w)
 	}
 }

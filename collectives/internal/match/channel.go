@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -46,6 +47,7 @@ type Channel struct {
 	maxEager int
 
 	pairs      map[Rank]*pair
+	recent     *pair         // spares most calls the map
 	anySource  list[Request] // posted receives
 	unexpected list[message] // of all pairs, oldest first
 	moving     list[Request] // matched, but not done
@@ -87,42 +89,61 @@ func (c *Context) channel(tag Tag) *Channel {
 }
 
 func (ch *Channel) pair(rank Rank) *pair {
+	if p := ch.recent; p != nil && p.rank == rank {
+		return p
+	}
+	return ch.findPair(rank)
+}
+
+func (ch *Channel) findPair(rank Rank) *pair {
 	p := ch.pairs[rank]
 	if p == nil {
 		p = &pair{peer: ch.context.peer(rank), channel: ch}
 		ch.pairs[rank] = p
 	}
+	ch.recent = p
 	return p
 }
 
-func (p *pair) send(h header, body []byte) {
-	ch := p.channel
-	h.context, h.tag = ch.context.id, ch.tag
-	p.told, ch.endpoint.header = true, h
-	ch.endpoint.send(p.route, body)
+// header starts the endpoint's next frame, as one of this pair's.
+func (p *pair) header(k kind, arg uint64) *header {
+	h := &p.channel.endpoint.header
+	h.context, h.tag, h.kind, h.arg, h.offer = p.channel.context.id, p.channel.tag, k, arg, overshm.NoOffer
+	p.told = true
+	return h
 }
 
-func (p *pair) deliver(h *header, body []byte) {
+func (p *pair) send(k kind, arg uint64, body []byte) {
+	p.header(k, arg)
+	p.channel.endpoint.send(p.route, body)
+}
+
+func (ch *Channel) deliver(from Rank, h *header, body []byte) {
+	p := ch.pair(from)
+	if p.heard = true; ch.context.Err() != nil {
+		return
+	}
 	switch h.kind {
 	case kindEager:
 		p.arrive(&message{typeID: h.typeID, count: int(h.arg), data: body})
 	case kindRequestToSend:
-		p.arrive(&message{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), offer: h.offer})
+		p.arrive(&message{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), offer: h.offer, idle: h.idle})
 	case kindWithdraw:
 		p.withdraw(h.arg)
 	case kindCredit:
 		p.spent -= int(h.arg)
 		p.flush()
 	default:
-		if rv := p.channel.endpoint.rendezvous[h.arg]; rv != nil { // else it was cancelled meanwhile
+		if rv := ch.endpoint.rendezvous[h.arg]; rv != nil { // else it was cancelled meanwhile
 			rv.deliver(h.kind, body)
 		}
 	}
 }
 
 // start posts a request, unless it fails at once.
-func (ch *Channel) start(ctx context.Context, r *Request, m Message, sending bool) {
-	r.Message, r.ctx, r.channel, r.sending, r.source, r.err = m, ctx, ch, sending, m.Peer, nil
+func (ch *Channel) start(ctx context.Context, r *Request, m *Message, sending bool) {
+	r.Peer, r.Type, r.Count, r.Data = m.Peer, m.Type, m.Count, m.Data
+	r.ctx, r.channel, r.sending, r.source = ctx, ch, sending, m.Peer
 	ended, e := ctx.Err(), ch.endpoint
 	e.mu.Lock()
 	if r.pair = nil; m.Peer != AnySource {

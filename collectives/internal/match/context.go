@@ -88,10 +88,8 @@ func (c *Context) send(to *peer, k kind, body []byte) {
 
 func (c *Context) deliver(from Rank, h *header, body []byte) {
 	if h.kind < kindControl {
-		p := c.channel(h.tag).pair(from)
-		if p.heard = true; c.Err() == nil {
-			p.deliver(h, body)
-		}
+		c.endpoint.recent = c.channel(h.tag)
+		c.endpoint.recent.deliver(from, h, body)
 		return
 	}
 	p := c.peer(from)
@@ -280,8 +278,8 @@ func (c *Context) leave() {
 	clear(c.peers)
 	for _, ch := range c.channels {
 		clear(ch.pairs)
-		ch.unexpected = list[message]{}
+		ch.recent, ch.unexpected = nil, list[message]{}
 	}
 	delete(c.endpoint.contexts, c.id)
-	c.endpoint.closed[c.id] = true
+	c.endpoint.closed[c.id], c.endpoint.recent = true, nil
 }

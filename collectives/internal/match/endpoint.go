@@ -51,6 +51,7 @@ type Endpoint struct {
 	header   header // of the frame being sent
 
 	contexts map[uint64]*Context
+	recent   *Channel // spares most frames the maps
 	closed   map[uint64]bool
 	retired  bool // no further context will be opened
 	controls []func()
@@ -164,7 +165,12 @@ func (e *Endpoint) Frame(from Rank, frame []byte) {
 }
 
 func (e *Endpoint) deliver(from Rank, frame []byte) {
-	h, body := decode[header](frame), frame[headerSize:]
+	var h header
+	body := frame[copy(bytesOf(&h), frame):]
+	if ch := e.recent; ch != nil && h.kind < kindControl && ch.context.id == h.context && ch.tag == h.tag {
+		ch.deliver(from, &h, body)
+		return
+	}
 	switch c := e.contexts[h.context]; {
 	case h.kind == kindHello:
 	case h.kind == kindTypeName:
@@ -247,7 +253,7 @@ func (e *Endpoint) Close() {
 	e.Engine.Stop()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.watchers.dropIdle()
+	e.watchers.sweep()
 	if host := e.host.Swap(nil); host != nil {
 		host.Close()
 	}

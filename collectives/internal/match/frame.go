@@ -16,7 +16,7 @@ type header struct {
 	tag     Tag
 	offer   overshm.Offer
 	kind    kind
-	_       byte
+	idle    bool // of a request to send: the sender has nothing to do but wait
 }
 
 const headerSize = int(unsafe.Sizeof(header{}))

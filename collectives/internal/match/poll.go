@@ -59,7 +59,7 @@ func (e *Endpoint) Nap(idle time.Duration) time.Duration {
 	case e.moving.Load() > 0:
 		return time.Millisecond
 	}
-	return min(max(idle/48, time.Millisecond), 10*time.Millisecond)
+	return min(max(idle/48, time.Millisecond), 20*time.Millisecond)
 }
 
 // mode returns how to wait for a peer, or with none for any.

@@ -26,6 +26,7 @@ type message struct {
 	data   []byte
 	remote remote // of a request to send, whose id is never 0
 	offer  overshm.Offer
+	idle   bool // the sender is; not kept, since it will be asleep by then
 
 	// While it is unexpected.
 	from              *pair
@@ -36,7 +37,7 @@ func (m *message) size() int { return len(m.data) + int(m.remote.size) }
 
 // Receive starts r, which owns m's data until it is done. Receives match in the
 // order in which they were started.
-func (ch *Channel) Receive(ctx context.Context, r *Request, m *Message) { ch.start(ctx, r, *m, false) }
+func (ch *Channel) Receive(ctx context.Context, r *Request, m *Message) { ch.start(ctx, r, m, false) }
 
 // postReceive reports whether r is left to wait for a message.
 func (ch *Channel) postReceive(r *Request) (waits bool) {
@@ -105,7 +106,7 @@ func (p *pair) match(r *Request, m *message) bool {
 	r.Peer, r.pair = p.rank, p
 	if m.typeID != r.Type.ID || !r.Type.Variable && (m.count != r.Count || m.size() != len(r.Data)) {
 		if m.remote.id != 0 {
-			p.send(header{kind: kindFinish, arg: m.remote.id}, nil)
+			p.send(kindFinish, m.remote.id, nil)
 		}
 		r.finish(&MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
 		return true
@@ -130,7 +131,7 @@ func (p *pair) credit(m *message) {
 		return
 	}
 	if p.owed += p.cost(m.size()); p.owed >= window/2 {
-		p.send(header{kind: kindCredit, arg: uint64(p.owed)}, nil)
+		p.send(kindCredit, uint64(p.owed), nil)
 		p.owed = 0
 	}
 }

@@ -20,7 +20,7 @@ const (
 // request to send, the data moves in one of three ways:
 //
 //   - on one host the receiver reads the sender's buffer, and says when it has finished;
-//   - if it may not, it sends a clear to send, and gets pieces through shared memory;
+//   - if it may not, or both ranks are idle, it sends a clear to send, and gets pieces through shared memory;
 //   - between hosts it sends a clear to send, and the network transfers the data.
 type rendezvous struct {
 	request *Request // nil once it has ended
@@ -64,19 +64,25 @@ func (r *Request) requestToSend() {
 	r.queued.remove()
 	p.requested.push(&r.queued, r)
 	p.prepare(&r.Message)
-	p.send(header{kind: kindRequestToSend, typeID: r.Type.ID, arg: uint64(r.Count), offer: rv.offer}, bytesOf(&rv.remote))
+	h := p.header(kindRequestToSend, uint64(r.Count))
+	h.typeID, h.offer, h.idle = r.Type.ID, rv.offer, !r.Nonblocking && r.channel.endpoint.hasFreeCore()
+	r.channel.endpoint.send(p.route, bytesOf(&rv.remote))
 }
 
 // accept starts the receiver's side.
 func (r *Request) accept(m *message, into []byte) {
 	rv := r.beginRendezvous(into)
 	rv.remote, rv.offer = m.remote, m.offer
-	if rv.startMoving(); rv.offer != overshm.NoOffer {
-		rv.startCopying()
-	} else {
+	// Two idle cores are quicker with two copies than the kernel is with one.
+	if rv.startMoving(); rv.offer == overshm.NoOffer || m.idle && r.channel.endpoint.hasFreeCore() {
 		rv.clearToSend()
+	} else {
+		rv.startCopying()
 	}
 }
+
+// hasFreeCore reports whether the rendezvous at hand can have a core to itself.
+func (e *Endpoint) hasFreeCore() bool { return len(e.rendezvous) == 1 && e.Engine.OwnsCore() }
 
 func (rv *rendezvous) startMoving() {
 	r := rv.request
@@ -113,7 +119,7 @@ func (rv *rendezvous) clearToSend() {
 	if rv.offer == overshm.NoOffer {
 		p.cleared = r
 	}
-	p.send(header{kind: kindClearToSend, arg: rv.remote.id}, bytesOf(&rv.ticket))
+	p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.ticket))
 }
 
 // onTransferred returns the network's callback.
@@ -180,7 +186,7 @@ func (rv *rendezvous) read(host *overshm.Transport) {
 	case n < len(rv.rest):
 		rv.rest = rv.rest[n:]
 	default:
-		r.pair.send(header{kind: kindFinish, arg: rv.remote.id}, nil)
+		r.pair.send(kindFinish, rv.remote.id, nil)
 		r.finish(nil)
 	}
 }
@@ -189,8 +195,7 @@ func (rv *rendezvous) read(host *overshm.Transport) {
 func (rv *rendezvous) sendPieces(host *overshm.Transport) (sent bool) {
 	const few = 8
 	r := rv.request
-	h := &r.channel.endpoint.header
-	*h = header{context: r.channel.context.id, tag: r.channel.tag, kind: kindPiece, arg: rv.ticket}
+	h := r.pair.header(kindPiece, rv.ticket)
 	for range few {
 		n := min(len(rv.rest), maxPiece)
 		if r.pair.left.Load() {

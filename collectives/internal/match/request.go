@@ -40,7 +40,6 @@ type Request struct {
 	queued     node[Request]
 	order      uint64 // of a receive
 	rendezvous *rendezvous
-	watcher    *watcher
 	watched    node[Request]
 
 	err         error
@@ -61,7 +60,7 @@ func (r *Request) Err() error { return r.err }
 // Context returns the context with which r was started.
 func (r *Request) Context() context.Context { return r.ctx }
 
-// Reset readies a blocking request that has succeeded, and that nobody else has,
+// Reset readies a request that has succeeded, and that nobody else has,
 // for another start.
 func (r *Request) Reset() {
 	r.Data, r.ctx = nil, nil
@@ -100,18 +99,16 @@ func (r *Request) Done() <-chan struct{} {
 	done, made := r.doneChannel.Get(r.Met())
 	e.mu.Unlock()
 	if made {
-		e.Engine.HandOver()
+		e.Engine.HandOver(r.mode)
 	}
 	return done
 }
 
 func (r *Request) finish(err error) {
 	r.queued.remove()
+	r.watched.remove()
 	if r.rendezvous != nil {
 		r.rendezvous.end()
-	}
-	if r.watcher != nil {
-		r.channel.endpoint.watchers.remove(r)
 	}
 	r.doneChannel.Close()
 	ch := r.channel // once it is done, r may be started again

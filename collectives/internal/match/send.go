@@ -19,7 +19,7 @@ func (ch *Channel) TrySend(ctx context.Context, m *Message) bool {
 }
 
 // Send starts r, which owns m's data until it is done.
-func (ch *Channel) Send(ctx context.Context, r *Request, m *Message) { ch.start(ctx, r, *m, true) }
+func (ch *Channel) Send(ctx context.Context, r *Request, m *Message) { ch.start(ctx, r, m, true) }
 
 func (p *pair) postSend(r *Request) {
 	switch e := p.channel.endpoint; {
@@ -69,7 +69,8 @@ func (p *pair) cost(size int) int {
 
 func (p *pair) sendEager(m *Message) {
 	p.prepare(m)
-	p.send(header{kind: kindEager, typeID: m.Type.ID, arg: uint64(m.Count)}, m.Data)
+	p.header(kindEager, uint64(m.Count)).typeID = m.Type.ID
+	p.channel.endpoint.send(p.route, m.Data)
 }
 
 // prepare comes before the first frame of a message.

@@ -13,8 +13,13 @@ const standbyTicks = 10
 func (e *Engine) Wake() { post(e.wake) }
 
 // HandOver says that the caller depends on the traffic, but will not poll.
-func (e *Engine) HandOver() {
+func (e *Engine) HandOver(m Mode) {
 	e.resumeDeferred()
+	// A wait on the host may yet depend on the user's own MPI requests. But ranks
+	// that share cores sleep so often that they could not afford short naps.
+	if m != Host || e.OwnsCore() {
+		e.networkWanted.Store(int64(Clock()))
+	}
 	e.driven.Store(false)
 	e.handedOver.Store(true)
 	e.Wake()
@@ -70,30 +75,39 @@ func (e *Engine) background() {
 	defer close(e.stopped)
 	timer := time.NewTimer(Forever)
 	defer timer.Stop()
-	var lastWork, standbyEnd time.Duration
+	var standbyEnd, networkPolled time.Duration
 	for {
 		now, tick := Clock(), e.policy.Load().tick
 		if e.handedOver.Swap(false) {
-			lastWork, standbyEnd = now, 0
+			standbyEnd = 0
 		}
 		if e.driven.Swap(false) {
 			standbyEnd = now + standbyTicks*tick
 		}
-
-		nap := tick
-		if now >= standbyEnd {
-			// A look must follow each of these, for what came just before.
+		standing := now < standbyEnd
+		if !standing {
+			// A look must follow, for what came just before.
 			e.armed.Store(true)
 			e.source.Arm()
-			if nap = e.source.Nap(now - lastWork); e.anyDeferred.Load() {
-				nap = tick
-			}
-			if e.pollUntilIdle() {
-				lastWork = now
-				continue
-			}
 		}
 
+		worked, nap := e.source.PollHost(), e.source.Nap(now-time.Duration(e.networkWanted.Load()))
+		if nap != Forever && now >= networkPolled+nap {
+			if e.source.PollNetwork() {
+				worked = true
+				e.networkWanted.Store(int64(now))
+			}
+			if !worked || standing {
+				networkPolled = now
+			}
+		}
+		if worked && !e.driven.Load() {
+			continue
+		}
+
+		if nap -= now - networkPolled; standing || e.anyDeferred.Load() {
+			nap = min(nap, tick)
+		}
 		timer.Reset(nap)
 		select {
 		case <-e.stop:
@@ -101,21 +115,7 @@ func (e *Engine) background() {
 		case <-e.wake:
 		case <-timer.C:
 			e.resumeDeferred()
-			if e.pollUntilIdle() {
-				lastWork = now
-			}
 		}
 		e.armed.Store(false)
 	}
-}
-
-// pollUntilIdle also stops for a waiter that has taken over.
-func (e *Engine) pollUntilIdle() (worked bool) {
-	network := e.source.Nap(0) != Forever
-	for e.source.PollHost() || network && e.source.PollNetwork() {
-		if worked = true; e.driven.Load() {
-			break
-		}
-	}
-	return worked
 }

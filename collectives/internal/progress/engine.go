@@ -36,31 +36,36 @@ const Forever time.Duration = 1 << 62
 type Policy struct {
 	spins      int           // looks before the first yield
 	patience   time.Duration // of polling, before a wait sleeps
+	turns      int           // of polling, at least
 	tick       time.Duration // between the background's polls while it stands by
 	ownCore    bool
 	goroutines bool
 }
 
-// The policies, by what the rank has to share a core with.
+// The policies, by what the rank has to share a core with. A rank that shares one
+// counts its turns as well as the time: it may not have run for most of that, and
+// ranks that sleep in every call slow each other down enough to keep it so.
 var (
 	OwnCore    = &Policy{spins: 400, patience: 5 * time.Millisecond, tick: time.Millisecond, ownCore: true}
-	SharedCore = &Policy{spins: 60, patience: time.Millisecond, tick: time.Millisecond}
-	Goroutines = &Policy{spins: 60, patience: 300 * time.Microsecond, tick: time.Millisecond, goroutines: true}
+	SharedCore = &Policy{spins: 20, turns: 1000, patience: 300 * time.Microsecond, tick: time.Millisecond}
+	Goroutines = &Policy{spins: 20, patience: 300 * time.Microsecond, tick: time.Millisecond, goroutines: true}
 )
 
 // An Engine drives one rank's traffic.
 type Engine struct {
-	source  Source
-	policy  atomic.Pointer[Policy]
-	pollers atomic.Int32 // waiters that are past their spins
+	source    Source
+	policy    atomic.Pointer[Policy]
+	pollers   atomic.Int32 // waiters that are past their spins
+	scheduled atomic.Int64 // when one of them last let other goroutines run
 
 	// What the rank's goroutines and the background tell each other.
-	driven     atomic.Bool // they have done work since it last looked
-	handedOver atomic.Bool
-	armed      atomic.Bool // it sleeps until it is woken
-	wake       chan struct{}
-	stop       chan struct{}
-	stopped    chan struct{}
+	driven        atomic.Bool // they have done work since it last looked
+	handedOver    atomic.Bool
+	networkWanted atomic.Int64 // when the network was last worth polling often
+	armed         atomic.Bool  // it sleeps until it is woken
+	wake          chan struct{}
+	stop          chan struct{}
+	stopped       chan struct{}
 
 	mu          sync.Mutex
 	deferred    []*Task
@@ -71,11 +76,15 @@ type Engine struct {
 func New(s Source, p *Policy) *Engine {
 	e := &Engine{source: s, wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
 	e.SetPolicy(p)
+	e.networkWanted.Store(int64(-time.Minute))
 	return e
 }
 
 // SetPolicy applies to the waits that begin afterwards.
 func (e *Engine) SetPolicy(p *Policy) { e.policy.Store(p) }
+
+// OwnsCore reports whether the rank's polling takes nothing from another rank.
+func (e *Engine) OwnsCore() bool { return e.policy.Load().ownCore }
 
 // Start starts the background goroutine.
 func (e *Engine) Start() { go e.background() }

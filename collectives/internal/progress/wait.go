@@ -51,12 +51,15 @@ func (e *Engine) Wait(ctx context.Context, c Condition, m Mode, limit time.Durat
 			e.PollHost()
 		}
 	}
-	for deadline := Clock() + limit; !c.Met(); {
-		if ctx.Err() != nil || Clock() >= deadline {
+	now := Clock()
+	for deadline := now + limit; !c.Met(); now = Clock() {
+		if ctx.Err() != nil || now >= deadline {
 			return false
 		}
-		if m == Passive || !e.poll(ctx, c, m, deadline) {
-			e.sleep(ctx, c, deadline)
+		if m == Passive || !e.poll(ctx, c, m, now, deadline) {
+			e.sleep(ctx, c, m, deadline)
+		} else if c.Met() {
+			break
 		}
 	}
 	return true
@@ -72,17 +75,18 @@ func (e *Engine) PollHost() bool {
 }
 
 // poll reports whether the wait was over before its patience.
-func (e *Engine) poll(ctx context.Context, c Condition, m Mode, deadline time.Duration) bool {
+func (e *Engine) poll(ctx context.Context, c Condition, m Mode, start, deadline time.Duration) bool {
 	p := e.policy.Load()
 	if p.patience == 0 {
 		return false
 	}
 	e.pollers.Add(1)
 	defer e.pollers.Add(-1)
-	for turn, start := 1, Clock(); ; turn++ {
+	for turn := 1; ; turn++ {
 		worked := e.PollHost()
-		if m == Network || turn%64 == 0 {
-			worked = e.source.PollNetwork() || worked
+		if (m == Network || p.ownCore && turn%64 == 0) && e.source.PollNetwork() {
+			worked = true
+			e.Expect()
 		}
 		if c.Met() {
 			return true
@@ -94,19 +98,27 @@ func (e *Engine) poll(ctx context.Context, c Condition, m Mode, deadline time.Du
 		if now-start > resumeAfter && e.anyDeferred.Load() {
 			e.resumeDeferred()
 		}
-		if now-start > p.patience && now-start > e.source.Patience(m) {
+		if turn > p.turns && now-start > p.patience && now-start > e.source.Patience(m) {
 			return false
 		}
 		if !worked {
-			e.yield(p, turn)
+			e.yield(p, turn, m == Network && p.ownCore && e.scheduleIsDue(now))
 		}
 	}
 }
 
+// scheduleIsDue keeps a loop of short waits passing through Go's scheduler. After
+// 10 ms without that, the runtime's monitor thread takes the processor from a
+// call to the network, and goes back to waking every 20 µs.
+func (e *Engine) scheduleIsDue(now time.Duration) bool {
+	last := e.scheduled.Load()
+	return now > time.Duration(last)+7*time.Millisecond && e.scheduled.CompareAndSwap(last, int64(now))
+}
+
 // yield lets others run. Go's scheduler gets only some turns unless a goroutine
 // is known to need it, since it wakes idle threads, which then take cores.
-func (e *Engine) yield(p *Policy, turn int) {
-	if p.goroutines || turn%64 == 0 || e.pollers.Load() > 1 {
+func (e *Engine) yield(p *Policy, turn int, schedule bool) {
+	if schedule || p.goroutines || turn%64 == 0 || e.pollers.Load() > 1 {
 		runtime.Gosched()
 	}
 	// A rank with a core of its own may still share it with another job.
@@ -116,14 +128,14 @@ func (e *Engine) yield(p *Policy, turn int) {
 }
 
 // sleep leaves the traffic to the background until c's signal is notified.
-func (e *Engine) sleep(ctx context.Context, c Condition, deadline time.Duration) {
+func (e *Engine) sleep(ctx context.Context, c Condition, m Mode, deadline time.Duration) {
 	signal := c.Signal()
 	s := signal.enlist()
 	defer signal.dismiss(s)
 	if c.Met() {
 		return
 	}
-	e.HandOver()
+	e.HandOver(m)
 	s.timer.Reset(deadline - Clock())
 	select {
 	case <-s.woken:

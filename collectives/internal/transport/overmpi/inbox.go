@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/mpi"
 	"github.com/tutti-hpc/tutti/world"
@@ -25,7 +26,7 @@ const (
 type inbox struct {
 	comm      *mpi.Comm
 	receives  []*receive
-	polled    time.Time
+	polled    time.Duration
 	next      []uint64 // each rank's next serial number
 	early     map[serial][]byte
 	delivered uint64
@@ -55,7 +56,7 @@ func (in *inbox) addReceive() {
 // work to do, and looking for another costs MPI a round of system calls.
 func (in *inbox) deliver(h transport.Handler) error {
 	last := in.polled
-	if in.polled = time.Now(); in.polled.Sub(last) < time.Millisecond/2 {
+	if in.polled = progress.Clock(); in.polled-last < time.Millisecond/2 {
 		_, err := in.deliverOne(h)
 		return err
 	}

@@ -51,7 +51,20 @@ func (t *Transport) Send(to world.Rank, head, body []byte) {
 	frame = binary.LittleEndian.AppendUint64(append(append(frame, head...), body...), t.sent[to])
 	t.sent[to]++
 	request, err := mpi.Isend(t.frames, frame, to, frameTag)
+	if err == nil {
+		var done bool // usually at once
+		if _, done, err = request.Test(); done && err == nil {
+			t.keepSpare(frame)
+			return
+		}
+	}
 	t.track(&operation{frame: frame}, request, err)
+}
+
+func (t *Transport) keepSpare(frame []byte) {
+	if len(t.spare) < maxSpare {
+		t.spare = append(t.spare, frame)
+	}
 }
 
 // Pull implements transport.Transport.
@@ -130,8 +143,8 @@ func (t *Transport) reap(err error) error {
 		case op.done != nil:
 			t.finished = append(t.finished, op)
 			delete(t.tickets, op.ticket)
-		case len(t.spare) < maxSpare:
-			t.spare = append(t.spare, op.frame)
+		default:
+			t.keepSpare(op.frame)
 		}
 		return done
 	})

@@ -76,6 +76,7 @@ func (t *Transport) Connect() (err error) {
 // receiver makes, if the rank has a backlog or wants room for more. The caller
 // polls once more before it sleeps.
 func (t *Transport) Arm(wantRoom bool) {
+	t.dropIdle() // so that a rank without messages has nothing to poll
 	if wantRoom || t.anyBacklog.Load() {
 		t.asleep.Store(wantsFrames | wantsRoom)
 	} else {

@@ -1,6 +1,10 @@
 package overshm
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+)
 
 const (
 	// A link looks for cells to release once it holds releaseAt. It never holds
@@ -55,6 +59,7 @@ func (t *Transport) write(l *link, head, body []byte) bool {
 		word.Or(bit)
 	}
 	l.ring(wantsFrames)
+	shm.PrefetchForWrite(l.out.entry(l.sent).inline[:]) // or the next store would wait for the line
 	return true
 }
 

@@ -46,6 +46,7 @@ func onlyAllReduce(kinds ...int) func(bench.Case) []int {
 
 // A field says who is entered, and how they run.
 type field struct {
+	ranks                        int
 	overTCP, all                 bool
 	openMPI5, baseline, launcher string
 }
@@ -67,7 +68,7 @@ func (f field) prepare(ctx context.Context, dir string) ([]entrant, error) {
 		if f.launcher != "" {
 			return append(strings.Fields(f.launcher), words...)
 		}
-		return slices.Concat([]string{mpirun, "-n", strconv.Itoa(ranks), "--bind-to", "core"}, words)
+		return slices.Concat([]string{mpirun, "-n", strconv.Itoa(f.ranks), "--bind-to", "core"}, words)
 	}
 	openMPI := []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_CC=cc"}
 	if f.overTCP {
@@ -120,7 +121,7 @@ func (f field) prepare(ctx context.Context, dir string) ([]entrant, error) {
 			python, "-c", "import mpi4py, numpy")
 	}
 	// Unbound, since gloo works on threads of its own.
-	gloo := []string{mpirun, "-n", strconv.Itoa(ranks), "--bind-to", "none", python, source("allreduce.py"), "gloo"}
+	gloo := []string{mpirun, "-n", strconv.Itoa(f.ranks), "--bind-to", "none", python, source("allreduce.py"), "gloo"}
 	add(entrant{"gloo", gloo, slices.Concat(openMPI, []string{"GLOO_SOCKET_IFNAME=lo"}), onlyAllReduce(inPlace)}, python, "-c", "import torch")
 	return entrants, nil
 }

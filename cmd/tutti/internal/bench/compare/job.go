@@ -25,7 +25,7 @@ type job struct {
 	answers  []*bufio.Reader
 }
 
-func start(ctx context.Context, dir string, e entrant) (*job, error) {
+func start(ctx context.Context, dir string, e entrant, ranks int) (*job, error) {
 	socket := filepath.Join(dir, "socket")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
@@ -65,7 +65,7 @@ func (j *job) timer(c bench.Case, kind, bytes int) bench.Timer {
 	return func(times int) (slowest float64, err error) {
 		for _, conn := range j.conns {
 			_ = conn.SetDeadline(time.Now().Add(patience)) // a closed one fails below
-			if _, err := fmt.Fprintln(conn, c.Call, kind, bytes, c.Rewritten(bytes, ranks), times); err != nil {
+			if _, err := fmt.Fprintln(conn, c.Call, kind, bytes, c.Rewritten(bytes, len(j.conns)), times); err != nil {
 				return 0, fmt.Errorf("%s: %w", j.name, err)
 			}
 		}

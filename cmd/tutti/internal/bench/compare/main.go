@@ -1,4 +1,4 @@
-// Compare times calls of package collectives, on float64 and two ranks, against
+// Compare times calls of package collectives, on float64, against
 // programs that run on their own: single-threaded C on each MPI library and, for
 // allreduce, mpi4py, gloo and one memory copy. Rivals that are not installed are
 // left out. Its arguments are cases, as for tutti bench.
@@ -31,12 +31,11 @@ const (
 	memoryCopy // by C programs
 )
 
-const ranks = 2
-
 func main() {
 	var options bench.Options
 	var field field
 	options.Register(pflag.CommandLine)
+	pflag.IntVar(&field.ranks, "ranks", 2, "how many ranks each job has")
 	pflag.BoolVar(&field.overTCP, "tcp", false, "compare TCP transports, with shared memory off")
 	pflag.BoolVar(&field.all, "all", false, "also enter MPICH, and for allreduce mpi4py, gloo and a memory copy")
 	pflag.StringVar(&field.openMPI5, "openmpi5", "", "also enter the Open MPI 5 in this `folder`")
@@ -80,7 +79,7 @@ func compare(options *bench.Options, field field, words []string) error {
 	}
 	var jobs []*job
 	for _, e := range entrants {
-		j, err := start(ctx, dir, e)
+		j, err := start(ctx, dir, e, field.ranks)
 		if err != nil {
 			return fmt.Errorf("%s: %w", e.name, err)
 		}
@@ -104,7 +103,7 @@ func compare(options *bench.Options, field field, words []string) error {
 	if bar.Clear(); err != nil {
 		return err
 	}
-	return options.Write(os.Stdout, fmt.Sprintf("stand-alone jobs of %d ranks, over TCP: %t %s", ranks, field.overTCP, field.launcher), series)
+	return options.Write(os.Stdout, fmt.Sprintf("stand-alone jobs of %d ranks, over TCP: %t %s", field.ranks, field.overTCP, field.launcher), series)
 }
 
 func plain(call string) bench.Case { return bench.Case{Call: call, Type: "float64", Op: "sum"} }

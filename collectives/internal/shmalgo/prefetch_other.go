@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package shmalgo
-
-func prefetchForWrite([]byte) {}
