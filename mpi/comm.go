@@ -28,7 +28,7 @@ type Comm struct {
 	rank, size Rank
 	users      gate // calls in progress
 	holders    gate // nonblocking collectives in progress, which Open MPI cannot finish on a freed handle
-	breath     breath
+	yielder    yielder
 	borrowed   bool // the handle is not this package's to free
 }
 

@@ -35,6 +35,6 @@ func (c *Comm) leaveWith(call string, code C.int) (err error) {
 		err = unguardedFailure(call, describe(code))
 	}
 	c.leave()
-	c.breath.take()
+	c.yielder.yield()
 	return err
 }

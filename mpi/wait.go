@@ -65,7 +65,7 @@ func WaitAny(requests ...*Request) (index int, status Status, err error) {
 	for {
 		open := false
 		for i, r := range requests {
-			completed, skipped := r.claim()
+			completed, skipped := r.testForAny()
 			if completed {
 				return i, r.status, r.err
 			}
@@ -78,8 +78,8 @@ func WaitAny(requests ...*Request) (index int, status Status, err error) {
 	}
 }
 
-// claim tests r for WaitAny, so that only one caller sees it complete.
-func (r *Request) claim() (completed, skipped bool) {
+// testForAny tests r for WaitAny, so that only one caller sees it complete.
+func (r *Request) testForAny() (completed, skipped bool) {
 	if r == nil {
 		return false, true
 	}

@@ -264,14 +264,14 @@ func TestRunLeavesNoProcessBehind(t *testing.T) {
 		t.Run("when its process group is killed", func(t *testing.T) {
 			live := r.startLive(t, "")
 			require.NoError(t, syscall.Kill(-live.cmd.Process.Pid, syscall.SIGKILL))
-			live.wait() // for the keeper too, which holds stderr
+			live.wait() // for the supervisor too, which holds stderr
 			assert.Eventually(t, func() bool { return len(live.leftBehind()) == 0 }, time.Minute, 10*time.Millisecond)
 			assert.NotContains(t, live.stderr.String(), "attempt")
 		})
 	})
 }
 
-func TestRunLeavesNoProcessBehindWhenTheKeeperIsKilled(t *testing.T) {
+func TestRunLeavesNoProcessBehindWhenTheSupervisorIsKilled(t *testing.T) {
 	t.Parallel()
 	live := overTCP.startLive(t, "")
 	require.NoError(t, syscall.Kill(live.pids[0], syscall.SIGKILL))

@@ -55,10 +55,10 @@ func (e *sharedError) Unwrap() []error { return e.causes }
 // maxNamed is how many ranks' failures an error spells out.
 const maxNamed = 3
 
-// settle ends a phase of a call that all ranks have entered: it returns nil on
+// endPhase ends a phase of a call that all ranks have entered: it returns nil on
 // all of them or on none. The error wraps the sentinel of the worst failure, and
 // this rank's own failure if it is one of the worst.
-func (s *Store) settle(ctx context.Context, failure error) error {
+func (s *Store) endPhase(ctx context.Context, failure error) error {
 	own := severityOf(failure)
 	worst := []severity{own}
 	if err := collectives.AllReduce(ctx, s.g, worst, collectives.Max); err != nil || worst[0] == fine {
@@ -89,23 +89,23 @@ func summarize(texts []string) string {
 	return strings.Join(texts, "; ")
 }
 
-// onKeeper runs work on the keeper, and gives every rank its outcome.
-func (s *Store) onKeeper(ctx context.Context, work func() error) error {
+// onCoordinator runs work on the coordinator, and gives every rank its outcome.
+func (s *Store) onCoordinator(ctx context.Context, work func() error) error {
 	var failure error
-	if s.isKeeper() {
+	if s.isCoordinator() {
 		failure = work()
 	}
-	return s.settle(ctx, failure)
+	return s.endPhase(ctx, failure)
 }
 
-// fromKeeper is onKeeper for work that has a result.
-func fromKeeper[T any](ctx context.Context, s *Store, work func() (T, error)) (result T, err error) {
-	err = s.onKeeper(ctx, func() (err error) {
+// fromCoordinator is onCoordinator for work that has a result.
+func fromCoordinator[T any](ctx context.Context, s *Store, work func() (T, error)) (result T, err error) {
+	err = s.onCoordinator(ctx, func() (err error) {
 		result, err = work()
 		return err
 	})
 	if err == nil {
-		err = collectives.BroadcastValue(ctx, s.g, &result, keeper)
+		err = collectives.BroadcastValue(ctx, s.g, &result, coordinator)
 	}
 	return result, err
 }

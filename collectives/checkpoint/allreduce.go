@@ -32,7 +32,7 @@ func AllReduce[T collectives.Number](ctx context.Context, s *Store, buf []T, op 
 			}
 		}
 		s.reach(stepPrepared)
-		if err := s.settle(ctx, failure); err != nil {
+		if err := s.endPhase(ctx, failure); err != nil {
 			return err
 		}
 		return collectives.AllReduce(ctx, s.g, buf, op)
@@ -61,7 +61,7 @@ func (s *Store) lazily(ctx context.Context, call string, result []byte, compute 
 		return err
 	}
 	s.reach(stepReduced)
-	err := s.onKeeper(ctx, func() error {
+	err := s.onCoordinator(ctx, func() error {
 		if err := s.lock.check(); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (s *Store) lazily(ctx context.Context, call string, result []byte, compute 
 }
 
 func (s *Store) replay(ctx context.Context, call string, result []byte) (replayed bool, err error) {
-	recorded, err := fromKeeper(ctx, s, func() (string, error) { return s.log.next(call, result) })
+	recorded, err := fromCoordinator(ctx, s, func() (string, error) { return s.log.next(call, result) })
 	switch {
 	case err != nil, recorded == "":
 		return false, err
@@ -83,5 +83,5 @@ func (s *Store) replay(ctx context.Context, call string, result []byte) (replaye
 			collectives.ErrMismatch, call, s.current.Number, recorded)
 	}
 	s.reach(stepReplay)
-	return true, collectives.Broadcast(ctx, s.g, result, keeper)
+	return true, collectives.Broadcast(ctx, s.g, result, coordinator)
 }

@@ -15,7 +15,7 @@ import (
 // onceForAll does something to the directory while no rank is in a call.
 func (r rank) onceForAll(action func()) {
 	require.NoError(r, r.g.Barrier(r.ctx))
-	if r.isKeeper() {
+	if r.isCoordinator() {
 		action()
 	}
 	require.NoError(r, r.g.Barrier(r.ctx))

@@ -106,7 +106,7 @@ func TestWithoutLocksTheLaterJobStopsTheEarlier(t *testing.T) {
 
 func TestFailedCommitRaisesNoVersion(t *testing.T) {
 	dir := saved(t, 3, 1)
-	at(t, keeper, stepAgreed, func() { assert.NoError(t, os.RemoveAll(onlyMatch(t, dir, "partial-*"))) })
+	at(t, coordinator, stepAgreed, func() { assert.NoError(t, os.RemoveAll(onlyMatch(t, dir, "partial-*"))) })
 	inStore(t, dir, 3, func(r rank) {
 		assert.ErrorContains(r, r.Save(r.ctx, modelAt(2), ""), "save version 2")
 		assert.EqualValues(r, 1, r.Version())
@@ -136,7 +136,7 @@ func loseRights(t testing.TB, dir string) (regain func()) {
 func TestOneProcessCannotWrite(t *testing.T) {
 	grouptest.RunTCP(t, 3, func(t *testing.T, g *collectives.Group) {
 		ctx, dir := t.Context(), t.TempDir()
-		require.NoError(t, collectives.BroadcastValue(ctx, g, &dir, keeper))
+		require.NoError(t, collectives.BroadcastValue(ctx, g, &dir, coordinator))
 		withStore(ctx, t, g, dir, func(r rank) {
 			hindered := func(victim collectives.Rank, hinder func() func(), call func() error) error {
 				undo := func() {}

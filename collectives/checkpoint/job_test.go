@@ -92,7 +92,7 @@ func (j *job) arm() {
 // run mixes all of its state into its result, so that any slip changes that.
 func (j *job) run(ctx context.Context, g *collectives.Group) error {
 	note := func(format string, args ...any) {
-		if g.Rank() == keeper {
+		if g.Rank() == coordinator {
 			fmt.Fprintf(j.trace, format+"\n", args...)
 		}
 	}

@@ -24,34 +24,34 @@ var (
 
 const other collectives.Rank = jobRanks - 1
 
-// Where two resumptions are allowed, the keeper races with the end of the job.
+// Where two resumptions are allowed, the coordinator races with the end of the job.
 var killPoints = []struct {
 	rank    collectives.Rank
 	step    step
 	skip    int
 	allowed []resumption
 }{
-	{keeper, stepLogCreated, 0, []resumption{noResult}},
-	{keeper, stepPrepared, 0, []resumption{noResult}},
+	{coordinator, stepLogCreated, 0, []resumption{noResult}},
+	{coordinator, stepPrepared, 0, []resumption{noResult}},
 	{other, stepPrepared, 1, []resumption{oneResult}},
-	{keeper, stepReduced, 0, []resumption{noResult}},
+	{coordinator, stepReduced, 0, []resumption{noResult}},
 	{other, stepReduced, 0, []resumption{noResult, oneResult}},
-	{keeper, stepRecordBegun, 0, []resumption{noResult}},
-	{keeper, stepRecordBegun, 3, []resumption{oneResult}}, // all of the second but its checksum
-	{keeper, stepRecordWritten, 0, []resumption{oneResult}},
+	{coordinator, stepRecordBegun, 0, []resumption{noResult}},
+	{coordinator, stepRecordBegun, 3, []resumption{oneResult}}, // all of the second but its checksum
+	{coordinator, stepRecordWritten, 0, []resumption{oneResult}},
 	{other, stepRecorded, 0, []resumption{oneResult}},
 
-	{keeper, stepStaged, 0, []resumption{oldVersion}},
+	{coordinator, stepStaged, 0, []resumption{oldVersion}},
 	{other, stepWriting, 0, []resumption{oldVersion}},
-	{keeper, stepWriting, 2, []resumption{oldVersion}}, // within the global state
+	{coordinator, stepWriting, 2, []resumption{oldVersion}}, // within the global state
 	{other, stepWritten, 0, []resumption{oldVersion}},
-	{keeper, stepWritten, 1, []resumption{oldVersion}},
+	{coordinator, stepWritten, 1, []resumption{oldVersion}},
 	{other, stepSynced, 0, []resumption{oldVersion}},
-	{keeper, stepAgreed, 0, []resumption{oldVersion}},
+	{coordinator, stepAgreed, 0, []resumption{oldVersion}},
 	{other, stepAgreed, 0, []resumption{oldVersion, newVersion}},
-	{keeper, stepRenamed, 0, []resumption{newVersion}},
-	{keeper, stepCommitted, 0, []resumption{newVersion}},
-	{keeper, stepRetired, 0, []resumption{newVersion}},
+	{coordinator, stepRenamed, 0, []resumption{newVersion}},
+	{coordinator, stepCommitted, 0, []resumption{newVersion}},
+	{coordinator, stepRetired, 0, []resumption{newVersion}},
 	{other, stepSaved, 0, []resumption{newVersion}},
 }
 
@@ -67,7 +67,7 @@ func recoveryKill(n int, next resumption) kill {
 		s = stepRead
 	}
 	if s == stepLocked || n/len(steps)%2 == 0 {
-		return killAt(keeper, s)
+		return killAt(coordinator, s)
 	}
 	return killAt(other, s)
 }
@@ -110,7 +110,7 @@ func TestKillWhileReplacingADamagedVersion(t *testing.T) {
 		want := j.launch(t, l, kill{}).result
 		overwrite(t, filepath.Join(versionDir(t, j.Dir, 3), "local-1"), nil)
 
-		a := j.launch(t, l, killAt(keeper, stepSetAside))
+		a := j.launch(t, l, killAt(coordinator, stepSetAside))
 		require.True(t, a.killed)
 		assert.Equal(t, 2, a.loaded)
 

@@ -35,7 +35,7 @@ func (s *Store) load(ctx context.Context, global, local any) error {
 	if err := s.enter(ctx, call, err); err != nil {
 		return err
 	}
-	versions, err := fromKeeper(ctx, s, s.dir.versions)
+	versions, err := fromCoordinator(ctx, s, s.dir.versions)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (s *Store) load(ctx context.Context, global, local any) error {
 	for _, v := range versions {
 		err := s.loadVersion(ctx, v, global, local)
 		if err == nil {
-			if len(damage) > 0 && s.isKeeper() {
+			if len(damage) > 0 && s.isCoordinator() {
 				slog.Warn("checkpoint: passed over damage and loaded an older version",
 					"directory", s.dir, "loaded", v.Number, "damage", strings.Join(damage, "; "))
 			}
@@ -71,16 +71,16 @@ func (s *Store) load(ctx context.Context, global, local any) error {
 func (s *Store) loadVersion(ctx context.Context, v version, global, local any) error {
 	newGlobal, newLocal := newLike(global), newLike(local)
 	failure := readFailure(globalName, s.readGlobal(ctx, newGlobal, v, local != nil))
-	// The keeper speaks first: when it fails, the others can only echo it.
-	if err := s.onKeeper(ctx, func() error { return failure }); err != nil {
+	// The coordinator speaks first: when it fails, the others can only echo it.
+	if err := s.onCoordinator(ctx, func() error { return failure }); err != nil {
 		return err
 	}
-	if err := s.settle(ctx, failure); err != nil {
+	if err := s.endPhase(ctx, failure); err != nil {
 		return err
 	}
 	s.reach(stepRead)
 	if local != nil {
-		if err := s.settle(ctx, readFailure(localName(s.g.Rank()), s.readLocal(newLocal, v))); err != nil {
+		if err := s.endPhase(ctx, readFailure(localName(s.g.Rank()), s.readLocal(newLocal, v))); err != nil {
 			return err
 		}
 		assign(local, newLocal)

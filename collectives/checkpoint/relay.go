@@ -9,13 +9,13 @@ import (
 	"github.com/tutti-hpc/tutti/collectives"
 )
 
-// A relay lets all ranks read one file while only the keeper touches it, since
+// A relay lets all ranks read one file while only the coordinator touches it, since
 // a file server serves a thousand readers far slower than a broadcast does.
-// When the keeper cannot read, the others get zeros, which fail their checksum.
+// When the coordinator cannot read, the others get zeros, which fail their checksum.
 type relay struct {
 	ctx           context.Context
 	g             *collectives.Group
-	file          *os.File // on the keeper
+	file          *os.File // on the coordinator
 	fileErr       error
 	size, left    int64
 	block, unread []byte
@@ -24,10 +24,10 @@ type relay struct {
 // newRelay is collective, and all ranks must close what it returns.
 func newRelay(ctx context.Context, g *collectives.Group, path string) (*relay, error) {
 	r := &relay{ctx: ctx, g: g}
-	if g.Rank() == keeper {
+	if g.Rank() == coordinator {
 		r.file, r.size, r.fileErr = openSized(path)
 	}
-	if err := collectives.BroadcastValue(ctx, g, &r.size, keeper); err != nil {
+	if err := collectives.BroadcastValue(ctx, g, &r.size, coordinator); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
 	r.left, r.block = r.size, make([]byte, min(r.size, blockSize))
@@ -56,7 +56,7 @@ func (r *relay) nextBlock() error {
 	if r.fileErr != nil {
 		clear(block)
 	}
-	if err := collectives.Broadcast(r.ctx, r.g, block, keeper); err != nil {
+	if err := collectives.Broadcast(r.ctx, r.g, block, coordinator); err != nil {
 		return err
 	}
 	r.left, r.unread = r.left-int64(len(block)), block
@@ -64,7 +64,7 @@ func (r *relay) nextBlock() error {
 }
 
 // close takes part in the remaining broadcasts, as other ranks may still be
-// reading. On the keeper it returns what went wrong with the file.
+// reading. On the coordinator it returns what went wrong with the file.
 func (r *relay) close() (err error) {
 	for r.left > 0 && err == nil {
 		err = r.nextBlock()

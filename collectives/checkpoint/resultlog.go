@@ -12,7 +12,7 @@ import (
 )
 
 // A resultLog holds the results of AllReduce since one version. Every rank knows
-// whether it is replaying; only the keeper touches the file.
+// whether it is replaying; only the coordinator touches the file.
 type resultLog struct {
 	stepper
 	path      string

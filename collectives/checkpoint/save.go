@@ -73,15 +73,15 @@ func (s *Store) save(ctx context.Context, next version, global, local any) error
 		return err
 	}
 	s.lastID = next.ID
-	if err := s.onKeeper(ctx, func() error { return s.stage(next) }); err != nil {
+	if err := s.onCoordinator(ctx, func() error { return s.stage(next) }); err != nil {
 		return err
 	}
 	s.reach(stepStaged)
 	if err = s.write(ctx, next, global, local); err == nil {
 		s.reach(stepAgreed)
-		err = s.onKeeper(ctx, func() error { return s.commit(next) })
+		err = s.onCoordinator(ctx, func() error { return s.commit(next) })
 	}
-	if err != nil && s.isKeeper() {
+	if err != nil && s.isCoordinator() {
 		warnOfLitter(os.RemoveAll(string(s.dir.partial(next))))
 	}
 	return err
@@ -100,7 +100,7 @@ func (s *Store) write(ctx context.Context, next version, global, local any) erro
 	if err == nil {
 		s.reach(stepSynced)
 	}
-	if err := s.settle(ctx, err); err != nil {
+	if err := s.endPhase(ctx, err); err != nil {
 		return err
 	}
 	// A rank whose global state differed would resume with another's.
@@ -122,7 +122,7 @@ func (s *Store) writeOwn(ctx context.Context, next version, global, local any) (
 		}
 	}
 	l.Owner = world.NoRank
-	if s.isKeeper() {
+	if s.isCoordinator() {
 		return s.writeState(ctx, dir.join(globalName), l, global)
 	}
 	return encodeState(ctx, func([]byte) error { return nil }, l, global)

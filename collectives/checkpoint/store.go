@@ -20,9 +20,9 @@ var (
 	errClosed = errors.New("the store is closed")
 )
 
-// keeper is the rank that locks, commits and deletes. The others only write
+// coordinator is the rank that locks, commits and deletes. The others only write
 // and read their own files.
-const keeper collectives.Rank = 0
+const coordinator collectives.Rank = 0
 
 // A Store is one rank's handle on a directory of checkpoints. It is for one
 // goroutine at a time, and its collective calls count as calls on its group.
@@ -34,8 +34,8 @@ type Store struct {
 	stepper
 	g      *collectives.Group
 	dir    directory
-	name   string // the keeper's spelling of dir, the same on all ranks
-	lock   *lock  // on the keeper
+	name   string // the coordinator's spelling of dir, the same on all ranks
+	lock   *lock  // on the coordinator
 	lastID id     // of the job, and then of its latest attempt to save
 	closed bool
 
@@ -63,7 +63,7 @@ func Open(ctx context.Context, g *collectives.Group, dir string) (*Store, error)
 	return s, nil
 }
 
-// An opening is what the keeper tells the others about the directory.
+// An opening is what the coordinator tells the others about the directory.
 type opening struct {
 	Name   string
 	Job    id
@@ -71,7 +71,7 @@ type opening struct {
 }
 
 func (s *Store) open(ctx context.Context) error {
-	o, err := fromKeeper(ctx, s, func() (opening, error) { return s.take(ctx) })
+	o, err := fromCoordinator(ctx, s, func() (opening, error) { return s.take(ctx) })
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (s *Store) open(ctx context.Context) error {
 	if s.current.Number == 0 {
 		s.restartLog()
 	}
-	return s.settle(ctx, s.checkShared(o.Job))
+	return s.endPhase(ctx, s.checkShared(o.Job))
 }
 
 func (s *Store) take(ctx context.Context) (o opening, err error) {
@@ -99,11 +99,11 @@ func (s *Store) take(ctx context.Context) (o opening, err error) {
 	return o, err
 }
 
-// checkShared looks for the file that the keeper has just made.
+// checkShared looks for the file that the coordinator has just made.
 func (s *Store) checkShared(job id) error {
 	f, err := os.OpenFile(s.dir.jobFile(job), os.O_WRONLY, 0)
 	if errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("the ranks do not share the directory: what rank %d wrote to %s is not in %s", keeper, s.name, s.dir)
+		return fmt.Errorf("the ranks do not share the directory: what rank %d wrote to %s is not in %s", coordinator, s.name, s.dir)
 	}
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func (s *Store) Close() error {
 	return nil
 }
 
-func (s *Store) isKeeper() bool { return s.g.Rank() == keeper }
+func (s *Store) isCoordinator() bool { return s.g.Rank() == coordinator }
 
 // restartLog turns to the first recorded result of the current version.
 func (s *Store) restartLog() {

@@ -148,7 +148,7 @@ func TestGlobalStateMustBeEqual(t *testing.T) {
 func TestRanksInDifferentCalls(t *testing.T) {
 	inStore(t, saved(t, 2, 1), 2, func(r rank) {
 		var err error
-		if r.isKeeper() {
+		if r.isCoordinator() {
 			err = r.Save(r.ctx, modelAt(2), nil)
 		} else {
 			_, err = r.Load(r.ctx, new(model), nil)
@@ -171,7 +171,7 @@ func TestCancelledSaveLeavesTheLastVersion(t *testing.T) {
 	dir := saved(t, 2, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	at(t, keeper, stepWriting, cancel)
+	at(t, coordinator, stepWriting, cancel)
 	inStore(t, dir, 2, func(r rank) {
 		assert.Error(r, r.Save(ctx, make([]byte, 3*blockSize), nil))
 		assert.EqualValues(r, 1, r.Version())

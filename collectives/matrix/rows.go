@@ -138,7 +138,7 @@ func (l layout) rows() (total int) {
 	return total
 }
 
-// cut settles the shape of each part of whole.
+// cut works out the shape of each part of whole.
 func (l layout) cut(whole shape) error {
 	given := l.rows()
 	for rank, have := range l.parts {

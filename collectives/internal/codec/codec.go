@@ -52,7 +52,7 @@ func Unmarshal[T any](dst *T, data []byte) error {
 		decoder decoder
 	}
 	in.reader.Reset(data)
-	in.decoder = decoder{r: &in.reader, unclaimed: len(data)}
+	in.decoder = decoder{r: &in.reader, unreserved: len(data)}
 	fresh := new(T)
 	if err := in.decoder.root(root, unsafe.Pointer(fresh)); err != nil {
 		return err
@@ -102,7 +102,7 @@ func Decode(dst any, r io.Reader, size int64) error {
 	if err != nil {
 		return err
 	}
-	d := decoder{r: bufio.NewReaderSize(io.LimitReader(r, size), streamBuffer), unclaimed: int(size)}
+	d := decoder{r: bufio.NewReaderSize(io.LimitReader(r, size), streamBuffer), unreserved: int(size)}
 	fresh := reflect.New(root.typ)
 	if err := d.root(root, fresh.UnsafePointer()); err != nil {
 		return err

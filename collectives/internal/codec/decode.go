@@ -16,20 +16,20 @@ type decoder struct {
 		io.Reader
 		io.ByteReader
 	}
-	// unclaimed counts the input's bytes that no allocation has yet relied on.
+	// unreserved counts the input's bytes that no allocation has yet relied on.
 	// It keeps the memory in proportion to the input, whatever lengths that holds.
-	unclaimed int
-	objects   []object // by number; typ is nil until the object is finished
-	depth     int
-	inKey     bool
+	unreserved int
+	objects    []object // by number; typ is nil until the object is finished
+	depth      int
+	inKey      bool
 }
 
-// claim sets input aside for n things of at least each bytes.
-func (d *decoder) claim(n, each int) *fault {
-	if each > 0 && n > d.unclaimed/each {
+// reserve sets input aside for n things of at least each bytes.
+func (d *decoder) reserve(n, each int) *fault {
+	if each > 0 && n > d.unreserved/each {
 		return damaged("it promises more than it holds")
 	}
-	d.unclaimed -= n * each
+	d.unreserved -= n * each
 	return nil
 }
 
@@ -60,7 +60,7 @@ func (d *decoder) uvarint() (int, *fault) {
 func (d *decoder) counted() ([]byte, *fault) {
 	n, f := d.uvarint()
 	if f == nil {
-		f = d.claim(n, 1)
+		f = d.reserve(n, 1)
 	}
 	if f != nil {
 		return nil, f
@@ -233,7 +233,7 @@ func (d *decoder) pointer(p *plan, at unsafe.Pointer, length int) *fault {
 	if length != 0 {
 		return damaged("a pointer has a length")
 	}
-	if f := d.claim(1, p.elem.least); f != nil {
+	if f := d.reserve(1, p.elem.least); f != nil {
 		return f
 	}
 	target := reflect.New(p.elem.typ).UnsafePointer()
@@ -246,7 +246,7 @@ func (d *decoder) pointer(p *plan, at unsafe.Pointer, length int) *fault {
 const maxBlankBytes = 1 << 20
 
 func (d *decoder) slice(p *plan, at unsafe.Pointer, n int) *fault {
-	if f := d.claim(n, p.elem.least); f != nil {
+	if f := d.reserve(n, p.elem.least); f != nil {
 		return f
 	}
 	if p.elem.least == 0 && p.elem.size > 0 && n > maxBlankBytes/p.elem.size {
@@ -261,7 +261,7 @@ func (d *decoder) entries(p *plan, m reflect.Value, n int) *fault {
 	if p.key.least == 0 && n > 1 {
 		return damaged("a map repeats a key")
 	}
-	if f := d.claim(n, p.key.least+p.elem.least); f != nil {
+	if f := d.reserve(n, p.key.least+p.elem.least); f != nil {
 		return f
 	}
 	m.Set(reflect.MakeMapWithSize(p.typ, n))

@@ -65,7 +65,7 @@ type tableParser struct {
 }
 
 func parseTable(data []byte) (*plan, *fault) {
-	t := tableParser{decoder: decoder{r: bytes.NewReader(data), unclaimed: len(data)}}
+	t := tableParser{decoder: decoder{r: bytes.NewReader(data), unreserved: len(data)}}
 	t.table = make([]plan, max(1, t.count()))
 	for i := range t.table {
 		t.entry(&t.table[i])
@@ -118,7 +118,7 @@ func (t *tableParser) below(limit int) int {
 }
 
 func (t *tableParser) count() int {
-	if n := t.number(); t.claim(n, 1) == nil {
+	if n := t.number(); t.reserve(n, 1) == nil {
 		return n
 	}
 	return t.fail()

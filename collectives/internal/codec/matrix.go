@@ -71,7 +71,7 @@ func (d *decoder) vecDense(at unsafe.Pointer) *fault {
 }
 
 func (d *decoder) floats(n int) ([]float64, *fault) {
-	if f := d.claim(n, floatSize); f != nil {
+	if f := d.reserve(n, floatSize); f != nil {
 		return nil, f
 	}
 	data := make([]float64, n)

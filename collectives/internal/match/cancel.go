@@ -39,7 +39,7 @@ func (r *Request) cancel(cause error) {
 // withdraw takes a request to send back, and reports whether it was in time.
 func (rv *rendezvous) withdraw() bool {
 	r := rv.request
-	if rv.moving || rv.abandoned != nil || rv.offer != overshm.NoOffer && !r.channel.endpoint.host.Load().Withdraw(rv.offer, rv.id) {
+	if rv.moving || rv.abandoned != nil || rv.handle != overshm.NoHandle && !r.channel.endpoint.host.Load().Withdraw(rv.handle, rv.id) {
 		return false
 	}
 	r.pair.send(kindWithdraw, rv.id, nil)
@@ -73,7 +73,7 @@ func (r *Request) abandon(cause error) {
 func (rv *rendezvous) revoke() bool {
 	r := rv.request
 	host := r.channel.endpoint.host.Load()
-	return !r.sending || rv.offer == overshm.NoOffer || host == nil || host.Revoke(rv.offer) || r.pair.gone
+	return !r.sending || rv.handle == overshm.NoHandle || host == nil || host.Revoke(rv.handle) || r.pair.gone
 }
 
 // reclaim waits for the network or the peer to let go of the buffer, neither of

@@ -108,7 +108,7 @@ func (ch *Channel) findPair(rank Rank) *pair {
 // header starts the endpoint's next frame, as one of this pair's.
 func (p *pair) header(k kind, arg uint64) *header {
 	h := &p.channel.endpoint.header
-	h.context, h.tag, h.kind, h.arg, h.offer = p.channel.context.id, p.channel.tag, k, arg, overshm.NoOffer
+	h.context, h.tag, h.kind, h.arg, h.handle = p.channel.context.id, p.channel.tag, k, arg, overshm.NoHandle
 	p.told = true
 	return h
 }
@@ -127,7 +127,7 @@ func (ch *Channel) deliver(from Rank, h *header, body []byte) {
 	case kindEager:
 		p.arrive(&message{typeID: h.typeID, count: int(h.arg), data: body})
 	case kindRequestToSend:
-		p.arrive(&message{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), offer: h.offer, idle: h.idle})
+		p.arrive(&message{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), handle: h.handle, idle: h.idle})
 	case kindWithdraw:
 		p.withdraw(h.arg)
 	case kindCredit:

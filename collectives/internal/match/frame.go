@@ -14,7 +14,7 @@ type header struct {
 	typeID  uint64
 	arg     uint64
 	tag     Tag
-	offer   overshm.Offer
+	handle  overshm.Handle
 	kind    kind
 	idle    bool // of a request to send: the sender has nothing to do but wait
 }
@@ -27,10 +27,10 @@ const (
 	// For a channel.
 	kindEager         kind = iota // a whole message of arg elements
 	kindRequestToSend             // a message of arg elements waits at its sender; the body is a remote
-	kindClearToSend               // the message whose id is arg has a buffer; the body is a ticket
+	kindClearToSend               // the message whose id is arg has a buffer; the body is the id of its transfer
 	kindFinish                    // that message has been read, or did not fit
 	kindWithdraw                  // its sender has cancelled it
-	kindPiece                     // the body continues the message whose ticket is arg
+	kindPiece                     // the body continues the transfer whose id is arg
 	kindCredit                    // the receiver has made room for arg bytes
 
 	// For a context.

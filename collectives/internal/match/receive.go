@@ -25,7 +25,7 @@ type message struct {
 	count  int
 	data   []byte
 	remote remote // of a request to send, whose id is never 0
-	offer  overshm.Offer
+	handle overshm.Handle
 	idle   bool // the sender is; not kept, since it will be asleep by then
 
 	// While it is unexpected.
@@ -67,7 +67,7 @@ func (p *pair) arrive(m *message) {
 		return
 	}
 	kept := p.channel.endpoint.spareMessages.get()
-	*kept = message{typeID: m.typeID, count: m.count, data: append(kept.data[:0], m.data...), remote: m.remote, offer: m.offer, from: p}
+	*kept = message{typeID: m.typeID, count: m.count, data: append(kept.data[:0], m.data...), remote: m.remote, handle: m.handle, from: p}
 	p.unexpected.push(&kept.inPair, kept)
 	p.channel.unexpected.push(&kept.inChannel, kept)
 }
@@ -100,7 +100,7 @@ func (p *pair) oldestReceive() *Request {
 func (p *pair) match(r *Request, m *message) bool {
 	e := p.channel.endpoint
 	p.credit(m)
-	if m.offer != overshm.NoOffer && !e.host.Load().Accept(p.local, m.offer, m.remote.id) {
+	if m.handle != overshm.NoHandle && !e.host.Load().Match(p.local, m.handle, m.remote.id) {
 		return false
 	}
 	r.Peer, r.pair = p.rank, p
@@ -117,7 +117,7 @@ func (p *pair) match(r *Request, m *message) bool {
 		into = r.Data[len(into):]
 	}
 	if m.remote.id != 0 {
-		r.accept(m, into)
+		r.matchRequestToSend(m, into)
 	} else {
 		copy(into, m.data)
 		r.finish(nil)

@@ -23,12 +23,12 @@ const (
 //   - if it may not, or both ranks are idle, it sends a clear to send, and gets pieces through shared memory;
 //   - between hosts it sends a clear to send, and the network transfers the data.
 type rendezvous struct {
-	request *Request // nil once it has ended
-	id      uint64
-	offer   overshm.Offer // the sender's
-	remote  remote        // on the receiver, what is left to read
-	ticket  uint64        // what the sender's pieces or its transfer go by
-	rest    []byte        // of the request's buffer
+	request    *Request // nil once it has ended
+	id         uint64
+	handle     overshm.Handle // the sender's
+	remote     remote         // on the receiver, what is left to read
+	transferID uint64         // what the sender's pieces or its transfer go by
+	rest       []byte         // of the request's buffer
 
 	moving   bool
 	inCopies node[rendezvous]
@@ -48,33 +48,33 @@ func (r *Request) beginRendezvous(buffer []byte) *rendezvous {
 	return rv
 }
 
-// requestToSend starts the sender's side. Without an offer, it may be withdrawn
+// requestToSend starts the sender's side. Without a handle, it may be withdrawn
 // after a receive has matched it. The later sends then hold back until it is
 // answered, or they could overtake the message that this receive gets instead.
 func (r *Request) requestToSend() {
 	p, rv := r.pair, r.beginRendezvous(r.Data)
 	rv.remote = remote{id: rv.id, size: uint64(len(r.Data))}
 	if p.local != remoteRank {
-		rv.offer = r.channel.endpoint.host.Load().Offer(rv.id)
+		rv.handle = r.channel.endpoint.host.Load().Expose(rv.id)
 		rv.remote.address = uint64(uintptr(unsafe.Pointer(&r.Data[0])))
 	}
-	if rv.offer == overshm.NoOffer {
+	if rv.handle == overshm.NoHandle {
 		p.holding = r
 	}
 	r.queued.remove()
 	p.requested.push(&r.queued, r)
 	p.prepare(&r.Message)
 	h := p.header(kindRequestToSend, uint64(r.Count))
-	h.typeID, h.offer, h.idle = r.Type.ID, rv.offer, !r.Nonblocking && r.channel.endpoint.hasFreeCore()
+	h.typeID, h.handle, h.idle = r.Type.ID, rv.handle, !r.Nonblocking && r.channel.endpoint.hasFreeCore()
 	r.channel.endpoint.send(p.route, bytesOf(&rv.remote))
 }
 
-// accept starts the receiver's side.
-func (r *Request) accept(m *message, into []byte) {
+// matchRequestToSend starts the receiver's side.
+func (r *Request) matchRequestToSend(m *message, into []byte) {
 	rv := r.beginRendezvous(into)
-	rv.remote, rv.offer = m.remote, m.offer
+	rv.remote, rv.handle = m.remote, m.handle
 	// Two idle cores are quicker with two copies than the kernel is with one.
-	if rv.startMoving(); rv.offer == overshm.NoOffer || m.idle && r.channel.endpoint.hasFreeCore() {
+	if rv.startMoving(); rv.handle == overshm.NoHandle || m.idle && r.channel.endpoint.hasFreeCore() {
 		rv.clearToSend()
 	} else {
 		rv.startCopying()
@@ -111,15 +111,15 @@ func (rv *rendezvous) stopCopying() {
 func (rv *rendezvous) clearToSend() {
 	r := rv.request
 	p := r.pair
-	if rv.ticket = rv.id; p.local == remoteRank {
-		var ticket uint32
-		ticket, rv.transfer = r.channel.endpoint.net.Pull(p.rank, rv.rest, rv.onTransferred())
-		rv.ticket = uint64(ticket)
+	if rv.transferID = rv.id; p.local == remoteRank {
+		var transferID uint32
+		transferID, rv.transfer = r.channel.endpoint.net.Pull(p.rank, rv.rest, rv.onTransferred())
+		rv.transferID = uint64(transferID)
 	}
-	if rv.offer == overshm.NoOffer {
+	if rv.handle == overshm.NoHandle {
 		p.cleared = r
 	}
-	p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.ticket))
+	p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.transferID))
 }
 
 // onTransferred returns the network's callback.
@@ -146,9 +146,9 @@ func (rv *rendezvous) deliver(k kind, body []byte) {
 	case kindFinish:
 		r.finish(nil) // only the receiver sees a mismatch
 	case kindClearToSend:
-		rv.ticket = decode[uint64](body)
+		rv.transferID = decode[uint64](body)
 		if rv.startMoving(); p.local == remoteRank {
-			rv.transfer = r.channel.endpoint.net.Push(p.rank, uint32(rv.ticket), rv.rest, rv.onTransferred())
+			rv.transfer = r.channel.endpoint.net.Push(p.rank, uint32(rv.transferID), rv.rest, rv.onTransferred())
 		} else {
 			rv.startCopying()
 		}
@@ -176,7 +176,7 @@ func (e *Endpoint) copySome(host *overshm.Transport) (worked bool) {
 func (rv *rendezvous) read(host *overshm.Transport) {
 	r, n := rv.request, min(len(rv.rest), maxRead)
 	done := int(rv.remote.size) - len(rv.rest)
-	switch err := host.Read(r.pair.local, rv.offer, rv.remote.id, rv.rest[:n], uintptr(rv.remote.address)+uintptr(done)); {
+	switch err := host.Read(r.pair.local, rv.handle, rv.remote.id, rv.rest[:n], uintptr(rv.remote.address)+uintptr(done)); {
 	case errors.Is(err, overshm.ErrRevoked):
 		rv.stopCopying() // the sender's context has broken, and that news ends the request
 	case err != nil:
@@ -195,7 +195,7 @@ func (rv *rendezvous) read(host *overshm.Transport) {
 func (rv *rendezvous) sendPieces(host *overshm.Transport) (sent bool) {
 	const few = 8
 	r := rv.request
-	h := r.pair.header(kindPiece, rv.ticket)
+	h := r.pair.header(kindPiece, rv.transferID)
 	for range few {
 		n := min(len(rv.rest), maxPiece)
 		if r.pair.left.Load() {
@@ -220,8 +220,8 @@ func (rv *rendezvous) end() {
 	if rv.stopCopying(); rv.moving {
 		e.moving.Add(-1)
 	}
-	if host := e.host.Load(); r.sending && rv.offer != overshm.NoOffer && host != nil {
-		host.EndOffer(rv.offer)
+	if host := e.host.Load(); r.sending && rv.handle != overshm.NoHandle && host != nil {
+		host.Release(rv.handle)
 	}
 	if p.holding == r {
 		p.holding = nil

@@ -34,13 +34,13 @@ type Transport interface {
 	Send(to world.Rank, head, body []byte)
 
 	// Pull awaits a transfer that fills into, which is not empty, and then
-	// calls done. The caller gets the ticket to the sender.
-	Pull(from world.Rank, into []byte, done func()) (ticket uint32, t Transfer)
+	// calls done. The caller gets the id to the sender.
+	Pull(from world.Rank, into []byte, done func()) (transferID uint32, t Transfer)
 
-	// Push sends data to the Pull that issued ticket, which expects exactly
+	// Push sends data to the Pull that issued transferID, which expects exactly
 	// that length. It calls done once it no longer reads data. Frames may
 	// overtake a transfer.
-	Push(to world.Rank, ticket uint32, data []byte, done func()) Transfer
+	Push(to world.Rank, transferID uint32, data []byte, done func()) Transfer
 
 	// Poll delivers what has arrived, on the caller's goroutine and without
 	// blocking, and reports whether anything moved.

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/term"
 )
 
-// keeperMark is set in the keeper's environment. Its descriptor 3 is then a
+// supervisorMark is set in the supervisor's environment. Its descriptor 3 is then a
 // pipe that carries a byte for each signal, and ends when the front does.
-const keeperMark = "TUTTI_RUN_KEEPER"
+const supervisorMark = "TUTTI_RUN_SUPERVISOR"
 
 // notify relays the signals that end a job, and more.
 func notify(c chan<- os.Signal, more ...os.Signal) {
@@ -29,9 +29,9 @@ func runFront() (int, error) {
 	adoptOrphans()
 	inherited := children() // from a shell that exec'd this program
 
-	keeper, lifeline, err := startKeeper()
+	supervisor, lifeline, err := startSupervisor()
 	if err != nil {
-		return 1, fmt.Errorf("starting the job's keeper: %w", err)
+		return 1, fmt.Errorf("starting the job's supervisor: %w", err)
 	}
 	go func() {
 		for s := range signals {
@@ -41,17 +41,17 @@ func runFront() (int, error) {
 			}
 		}
 	}()
-	if err := keeper.Wait(); keeper.ProcessState == nil {
+	if err := supervisor.Wait(); supervisor.ProcessState == nil {
 		return 1, err
 	}
-	end := exit{how: keeper.ProcessState.Sys().(syscall.WaitStatus)}
+	end := exit{how: supervisor.ProcessState.Sys().(syscall.WaitStatus)}
 	if end.how.Signaled() {
 		killChildren(inherited)
 	}
 	return end.status(), nil
 }
 
-func startKeeper() (keeper *exec.Cmd, lifeline *os.File, err error) {
+func startSupervisor() (supervisor *exec.Cmd, lifeline *os.File, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, nil, err
@@ -61,23 +61,23 @@ func startKeeper() (keeper *exec.Cmd, lifeline *os.File, err error) {
 		return nil, nil, err
 	}
 	defer drop(farEnd)
-	keeper = exec.Command(self, os.Args[1:]...)
-	keeper.Env = append(os.Environ(), keeperMark+"=1")
-	keeper.Stdout, keeper.Stderr, keeper.ExtraFiles = os.Stdout, os.Stderr, []*os.File{farEnd}
+	supervisor = exec.Command(self, os.Args[1:]...)
+	supervisor.Env = append(os.Environ(), supervisorMark+"=1")
+	supervisor.Stdout, supervisor.Stderr, supervisor.ExtraFiles = os.Stdout, os.Stderr, []*os.File{farEnd}
 	// In a session of its own the job gets each signal once, from the front,
-	// and the keeper survives a kill of the front's process group.
-	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// and the supervisor survives a kill of the front's process group.
+	supervisor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		keeper.Stdin = os.Stdin
-		return keeper, lifeline, keeper.Start()
+		supervisor.Stdin = os.Stdin
+		return supervisor, lifeline, supervisor.Start()
 	}
 
 	// mpirun does not read a terminal that belongs to another session.
-	typed, err := keeper.StdinPipe()
+	typed, err := supervisor.StdinPipe()
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := keeper.Start(); err != nil {
+	if err := supervisor.Start(); err != nil {
 		return nil, nil, err
 	}
 	signal.Ignore(syscall.SIGTTIN) // in the background, the input ends instead
@@ -85,7 +85,7 @@ func startKeeper() (keeper *exec.Cmd, lifeline *os.File, err error) {
 		_, _ = io.Copy(typed, os.Stdin)
 		drop(typed)
 	}()
-	return keeper, lifeline, nil
+	return supervisor, lifeline, nil
 }
 
 // drop closes something whose failure to close would change nothing.

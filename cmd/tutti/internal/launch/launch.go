@@ -2,7 +2,7 @@
 // none of its processes outlives it.
 //
 // Two processes share the work. The front is the one that the user started. It
-// runs its own command line again as the keeper, which runs the job. If either
+// runs its own command line again as the supervisor, which runs the job. If either
 // is killed, the other ends what is left.
 package launch
 
@@ -50,10 +50,10 @@ func (j Job) Run() (status int, err error) {
 		}
 		return 126, err
 	}
-	if os.Getenv(keeperMark) == "" {
+	if os.Getenv(supervisorMark) == "" {
 		return runFront()
 	}
-	return j.runKeeper()
+	return j.runSupervisor()
 }
 
 func (j Job) validate() error {
@@ -74,8 +74,8 @@ func (j Job) validate() error {
 	return nil
 }
 
-func (j Job) runKeeper() (int, error) {
-	k, err := becomeKeeper()
+func (j Job) runSupervisor() (int, error) {
+	s, err := becomeSupervisor()
 	if err != nil {
 		return 1, err
 	}
@@ -88,26 +88,26 @@ func (j Job) runKeeper() (int, error) {
 		start = func(a *attempt) error { return launcher.start(a, j) }
 	}
 	for number := 1; ; number++ {
-		a := k.newAttempt(append(os.Environ(), "TUTTI_ATTEMPT="+strconv.Itoa(number)))
+		a := s.newAttempt(append(os.Environ(), "TUTTI_ATTEMPT="+strconv.Itoa(number)))
 		failure, err := a.run(start)
 		switch {
 		case err != nil:
 			return 1, err
-		case k.interrupt != 0 && failure == nil && j.Transport == MPI:
+		case s.interrupt != 0 && failure == nil && j.Transport == MPI:
 			// Some launchers report success for a job that they cut short.
-			return 128 + int(k.interrupt), nil
+			return 128 + int(s.interrupt), nil
 		case failure == nil:
 			return 0, nil
-		case k.interrupt != 0:
+		case s.interrupt != 0:
 			return failure.status(), nil
 		case j.Restarts == 0:
-			k.output.say("%v", failure)
+			s.output.say("%v", failure)
 			return failure.status(), nil
 		case number > j.Restarts:
-			k.output.say("attempt %d of %d failed: %v; giving up", number, j.Restarts+1, failure)
+			s.output.say("attempt %d of %d failed: %v; giving up", number, j.Restarts+1, failure)
 			return failure.status(), nil
 		}
-		k.output.say("attempt %d of %d failed: %v; starting attempt %d", number, j.Restarts+1, failure, number+1)
+		s.output.say("attempt %d of %d failed: %v; starting attempt %d", number, j.Restarts+1, failure, number+1)
 	}
 }
 

@@ -32,7 +32,7 @@ func newOutput(stdout, stderr io.Writer) *output {
 	return o
 }
 
-// say prints a line of the keeper's own.
+// say prints a line of the supervisor's own.
 func (o *output) say(format string, args ...any) {
 	o.stderr.write(fmt.Appendf(nil, "tutti run: "+format+"\n", args...), false)
 }

@@ -22,7 +22,7 @@ type Transport struct {
 	events  []func(transport.Handler)
 	closed  bool
 	pulls   map[uint32]*pull
-	tickets uint32
+	lastID  uint32
 	senders map[*Transport]bool // who is told when it closes
 }
 
@@ -112,17 +112,17 @@ func (p *pull) Cancel() bool {
 func (t *Transport) Pull(_ world.Rank, into []byte, done func()) (uint32, transport.Transfer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.tickets++
-	ticket := t.tickets
-	t.pulls[ticket] = &pull{into: into, done: done, drop: func() { t.redeem(ticket) }}
-	return ticket, t.pulls[ticket]
+	t.lastID++
+	transferID := t.lastID
+	t.pulls[transferID] = &pull{into: into, done: done, drop: func() { t.takePull(transferID) }}
+	return transferID, t.pulls[transferID]
 }
 
-func (t *Transport) redeem(ticket uint32) *pull {
+func (t *Transport) takePull(transferID uint32) *pull {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	defer delete(t.pulls, ticket)
-	return t.pulls[ticket]
+	defer delete(t.pulls, transferID)
+	return t.pulls[transferID]
 }
 
 // A push is over by the time that Push returns.
@@ -131,8 +131,8 @@ type push struct{}
 func (push) Cancel() bool { return true }
 
 // Push implements transport.Transport.
-func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func()) transport.Transfer {
-	if p := t.job[to].redeem(ticket); p != nil {
+func (t *Transport) Push(to world.Rank, transferID uint32, data []byte, done func()) transport.Transfer {
+	if p := t.job[to].takePull(transferID); p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if copy(p.into, data) > 0 {

@@ -23,7 +23,7 @@ type Comm = mpi.Comm
 const closeTimeout = time.Minute
 
 // A Transport uses two private copies of a communicator: frames for frames and
-// for making groups, and bulk for transfers, whose tickets are its tags.
+// for making groups, and bulk for transfers, whose ids are its tags.
 type Transport struct {
 	frames, bulk *mpi.Comm
 	finalizes    bool
@@ -34,15 +34,15 @@ type Transport struct {
 	deaf     bool // after a failure or Close
 	finished []*operation
 
-	mu      sync.Mutex
-	pending []*operation
-	spare   [][]byte
-	sent    []uint64 // frames, to each rank
-	tickets map[int]bool
-	ticket  int
-	voids   int // cancelled pulls whose push may still come
-	silent  bool
-	failure error
+	mu          sync.Mutex
+	pending     []*operation
+	spare       [][]byte
+	sent        []uint64 // frames, to each rank
+	transferIDs map[int]bool
+	transferID  int
+	voids       int // cancelled pulls whose push may still come
+	silent      bool
+	failure     error
 }
 
 // Open starts MPI if nobody has, and returns the transport over all ranks.
@@ -74,7 +74,7 @@ func Over(ctx context.Context, comm *mpi.Comm) (*Transport, error) {
 	if _, err := arrived.WaitContext(ctx); err != nil {
 		return nil, err
 	}
-	t := &Transport{sent: make([]uint64, comm.Size()), tickets: map[int]bool{}}
+	t := &Transport{sent: make([]uint64, comm.Size()), transferIDs: map[int]bool{}}
 	if t.frames, err = comm.Dup(); err != nil {
 		return nil, err
 	}

@@ -19,11 +19,11 @@ const (
 
 // An operation is a request that MPI has not completed.
 type operation struct {
-	owner   *Transport
-	request *mpi.Request
-	frame   []byte // of a Send, to reuse
-	done    func() // of a transfer
-	ticket  int    // of a pull
+	owner      *Transport
+	request    *mpi.Request
+	frame      []byte // of a Send, to reuse
+	done       func() // of a transfer
+	transferID int    // of a pull
 }
 
 // track is called with mu held, on the results of starting a request.
@@ -71,19 +71,19 @@ func (t *Transport) keepSpare(frame []byte) {
 func (t *Transport) Pull(from world.Rank, into []byte, done func()) (uint32, transport.Transfer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for t.ticket = t.ticket%mpi.MaxTag() + 1; t.tickets[t.ticket]; {
-		t.ticket = t.ticket%mpi.MaxTag() + 1
+	for t.transferID = t.transferID%mpi.MaxTag() + 1; t.transferIDs[t.transferID]; {
+		t.transferID = t.transferID%mpi.MaxTag() + 1
 	}
-	t.tickets[t.ticket] = true
-	request, err := mpi.Irecv(t.bulk, into, from, t.ticket)
-	return uint32(t.ticket), t.track(&operation{done: done, ticket: t.ticket}, request, err)
+	t.transferIDs[t.transferID] = true
+	request, err := mpi.Irecv(t.bulk, into, from, t.transferID)
+	return uint32(t.transferID), t.track(&operation{done: done, transferID: t.transferID}, request, err)
 }
 
 // Push implements transport.Transport.
-func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func()) transport.Transfer {
+func (t *Transport) Push(to world.Rank, transferID uint32, data []byte, done func()) transport.Transfer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	request, err := mpi.Isend(t.bulk, data, to, int(ticket))
+	request, err := mpi.Isend(t.bulk, data, to, int(transferID))
 	return t.track(&operation{done: done}, request, err)
 }
 
@@ -94,7 +94,7 @@ func (op *operation) Cancel() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i := slices.Index(t.pending, op)
-	if i < 0 || op.ticket == 0 {
+	if i < 0 || op.transferID == 0 {
 		return i < 0
 	}
 	if cancelled, _ := op.request.Cancel(); !cancelled { // Poll reports an error
@@ -142,7 +142,7 @@ func (t *Transport) reap(err error) error {
 		case !done:
 		case op.done != nil:
 			t.finished = append(t.finished, op)
-			delete(t.tickets, op.ticket)
+			delete(t.transferIDs, op.transferID)
 		default:
 			t.keepSpare(op.frame)
 		}
@@ -161,6 +161,6 @@ func (t *Transport) discardVoid() {
 	if t.failure = cmp.Or(t.failure, err); found {
 		t.voids--
 		request, err := mpi.Irecv(t.bulk, make([]byte, status.Bytes), status.Source, status.Tag)
-		t.track(&operation{done: func() {}, ticket: status.Tag}, request, err)
+		t.track(&operation{done: func() {}, transferID: status.Tag}, request, err)
 	}
 }

@@ -50,10 +50,10 @@ func (r ring) entry(count uint32) *entry { return &r.entries[int(count)&(len(r.e
 // A part is one rank's share of the region.
 type part struct {
 	*header
-	polled []atomic.Uint64 // a bit for each sender whose ring the rank polls
-	offers []atomic.Uint64
-	cells  []byte
-	rings  []byte // inbound, by sender
+	polled  []atomic.Uint64 // a bit for each sender whose ring the rank polls
+	handles []atomic.Uint64
+	cells   []byte
+	rings   []byte // inbound, by sender
 }
 
 // A layout places the parts of a host of so many ranks.
@@ -65,7 +65,7 @@ func (l layout) maskWords() int { return (int(l) + 63) / 64 }
 func (l layout) maskSize() int  { return (l.maskWords()*8 + apart - 1) / apart * apart }
 
 func (l layout) partSize() int {
-	return apart + l.maskSize() + maxOffers*8 + poolSize + int(l)*l.ringSize()
+	return apart + l.maskSize() + maxHandles*8 + poolSize + int(l)*l.ringSize()
 }
 
 // RegionSize is the memory that a host of so many ranks needs.
@@ -78,11 +78,11 @@ func (l layout) part(region []byte, rank int) part {
 		return taken
 	}
 	return part{
-		header: &view[header](take(apart), 1)[0],
-		polled: view[atomic.Uint64](take(l.maskSize()), l.maskWords()),
-		offers: view[atomic.Uint64](take(maxOffers*8), maxOffers),
-		cells:  take(poolSize),
-		rings:  take(int(l) * l.ringSize()),
+		header:  &view[header](take(apart), 1)[0],
+		polled:  view[atomic.Uint64](take(l.maskSize()), l.maskWords()),
+		handles: view[atomic.Uint64](take(maxHandles*8), maxHandles),
+		cells:   take(poolSize),
+		rings:   take(int(l) * l.ringSize()),
 	}
 }
 

@@ -23,10 +23,10 @@ type Transport struct {
 	stop   func() // ends the doorbell
 	links  []link
 
-	pool       pool
-	backlogged []*link
-	anyBacklog atomic.Bool
-	freeOffers []Offer
+	pool        pool
+	backlogged  []*link
+	anyBacklog  atomic.Bool
+	freeHandles []Handle
 }
 
 // A link is this rank's connection with another.
@@ -56,8 +56,8 @@ func New(source shm.Source, region *shm.Region, ranks, me int, wake func()) (*Tr
 		theirs := l.part(region.Bytes, rank)
 		t.links[rank] = link{part: theirs, in: l.ring(t.part, rank), out: l.ring(theirs, me), runs: make([]run, l.entries())}
 	}
-	for offer := Offer(maxOffers - 1); offer != NoOffer; offer-- {
-		t.freeOffers = append(t.freeOffers, offer)
+	for handle := Handle(maxHandles - 1); handle != NoHandle; handle-- {
+		t.freeHandles = append(t.freeHandles, handle)
 	}
 	return t, nil
 }

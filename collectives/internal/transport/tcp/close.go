@@ -38,8 +38,8 @@ func (t *Transport) release() {
 	for _, p := range t.peers {
 		p.end()
 	}
-	if t.door != nil {
-		t.door.close()
+	if t.listener != nil {
+		t.listener.close()
 	}
 	t.running.Wait()
 }

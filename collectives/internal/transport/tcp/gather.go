@@ -21,7 +21,7 @@ const latecomerGrace = 2 * time.Second
 // A gathering is rank 0's side of the start-up.
 type gathering struct {
 	settings settings
-	door     *door
+	listener *listener
 	roster   roster
 	conns    []*net.TCPConn // by rank
 	came     int            // how many workers called, rightly or not
@@ -38,12 +38,12 @@ func gather(ctx context.Context, s settings) (*Transport, error) {
 			return nil, err
 		}
 	}
-	d, err := openDoor(ctx, s, ips, s.port)
+	l, err := listen(ctx, s, ips, s.port)
 	if err != nil {
 		return nil, err
 	}
 	g := &gathering{
-		settings: s, door: d,
+		settings: s, listener: l,
 		roster: roster{addresses: make([]netip.AddrPort, s.size)},
 		conns:  make([]*net.TCPConn, s.size),
 		left:   make(chan world.Rank, s.size),
@@ -54,14 +54,14 @@ func gather(ctx context.Context, s settings) (*Transport, error) {
 		return nil, err
 	}
 	g.welcome()
-	return newTransport(s, d, g.roster, g.conns), nil
+	return newTransport(s, l, g.roster, g.conns), nil
 }
 
 func (g *gathering) await(ctx context.Context) error {
 	defer g.stopWatching()
 	for g.came < int(g.settings.size)-1 {
 		select {
-		case a := <-g.door.arrivals:
+		case a := <-g.listener.arrivals:
 			if err := g.admit(a); err != nil {
 				return err
 			}
@@ -126,13 +126,13 @@ func (g *gathering) welcome() {
 
 // dismiss tells the workers why the job will not start.
 func (g *gathering) dismiss(ctx context.Context, why error) {
-	defer g.door.close()
+	defer g.listener.close()
 	g.eachWorker(func(conn *net.TCPConn) { refuse(conn, why) })
 	ctx, cancel := context.WithTimeout(ctx, latecomerGrace)
 	defer cancel()
 	for {
 		select {
-		case a := <-g.door.arrivals:
+		case a := <-g.listener.arrivals:
 			refuse(a.conn, why)
 		case <-ctx.Done():
 			return
@@ -154,7 +154,7 @@ func (g *gathering) absentees() string {
 		text += fmt.Sprintf(" and %d more", len(names)-mostNamed)
 	}
 	text += " never came"
-	if why := g.door.lastTurnedAway(); why != nil {
+	if why := g.listener.lastTurnedAway(); why != nil {
 		text += fmt.Sprintf(" (a caller was turned away: %v)", why)
 	}
 	if g.settings.host == "" && g.settings.loopbackOnly() {

@@ -30,8 +30,8 @@ type greeting struct {
 	Challenge [32]byte
 }
 
-// A claim is who a caller says it is, and whom it wants.
-type claim struct {
+// An identity is who a caller says it is, and whom it wants.
+type identity struct {
 	Job      jobID // zero when a worker asks to join
 	From, To world.Rank
 	Size     world.Rank // 0 if the caller does not know it
@@ -44,7 +44,7 @@ type proof [sha256.Size]byte
 // another connection, and the role makes it useless in the other direction.
 type transcript struct {
 	Caller, Callee greeting
-	Claim          claim
+	Identity       identity
 }
 
 const (
@@ -94,8 +94,8 @@ func (g *greeting) read(r io.Reader) error {
 }
 
 // introduce is the caller's half of the handshake.
-func introduce(conn io.ReadWriter, token string, c claim) error {
-	t := transcript{Caller: newGreeting(), Claim: c}
+func introduce(conn io.ReadWriter, token string, c identity) error {
+	t := transcript{Caller: newGreeting(), Identity: c}
 	if err := binary.Write(conn, binary.BigEndian, t.Caller); err != nil {
 		return err
 	}
@@ -103,8 +103,8 @@ func introduce(conn io.ReadWriter, token string, c claim) error {
 		return err
 	}
 	response := struct {
-		Claim claim
-		Proof proof
+		Identity identity
+		Proof    proof
 	}{c, t.prove(token, roleCaller)}
 	if err := binary.Write(conn, binary.BigEndian, response); err != nil {
 		return err
@@ -114,30 +114,30 @@ func introduce(conn io.ReadWriter, token string, c claim) error {
 
 // challenge is the callee's half of the handshake. The caller proves itself
 // first, so a stranger gets nothing to try guesses of the token on.
-func challenge(conn io.ReadWriter, token string) (claim, error) {
+func challenge(conn io.ReadWriter, token string) (identity, error) {
 	t := transcript{Callee: newGreeting()}
 	err := t.Caller.read(conn)
 	if err == nil || errors.Is(err, errVersion) {
 		err = errors.Join(err, binary.Write(conn, binary.BigEndian, t.Callee))
 	}
 	if err != nil {
-		return claim{}, err
+		return identity{}, err
 	}
-	if err := binary.Read(conn, binary.BigEndian, &t.Claim); err != nil {
-		return claim{}, err
+	if err := binary.Read(conn, binary.BigEndian, &t.Identity); err != nil {
+		return identity{}, err
 	}
 	if err := t.verify(conn, token, roleCaller); err != nil {
 		_, _ = conn.Write(make([]byte, len(proof{}))) // so that the caller can tell its user why
-		return claim{}, err
+		return identity{}, err
 	}
 	answer := t.prove(token, roleCallee)
 	_, err = conn.Write(answer[:])
-	return t.Claim, err
+	return t.Identity, err
 }
 
-// knock shakes hands and waits to be accepted, for as long as ctx allows: the
+// connect shakes hands and waits to be accepted, for as long as ctx allows: the
 // callee may be stopped. It closes conn if it fails.
-func knock(ctx context.Context, conn net.Conn, token string, c claim) error {
+func connect(ctx context.Context, conn net.Conn, token string, c identity) error {
 	stop := context.AfterFunc(ctx, func() { drop(conn) })
 	err := introduce(conn, token, c)
 	if err == nil {

@@ -12,20 +12,20 @@ const minBuffer = 4 << 10
 // puts chunks straight into the buffers that await them.
 type inbox struct {
 	// These belong to the one goroutine that is in receive.
-	buffer    []byte // read but not yet decoded
-	ticket    uint32 // of the chunk under way
-	chunkLeft int
+	buffer     []byte // read but not yet decoded
+	transferID uint32 // of the chunk under way
+	chunkLeft  int
 
-	mu         sync.Mutex // never held in a callback, so that Cancel need not wait for one
-	pulls      map[uint32]*pull
-	lastTicket uint32
+	mu     sync.Mutex // never held in a callback, so that Cancel need not wait for one
+	pulls  map[uint32]*pull
+	lastID uint32
 }
 
 type pull struct {
-	inbox  *inbox
-	ticket uint32
-	rest   []byte
-	done   func()
+	inbox      *inbox
+	transferID uint32
+	rest       []byte
+	done       func()
 }
 
 func (in *inbox) await(into []byte, done func()) *pull {
@@ -34,11 +34,11 @@ func (in *inbox) await(into []byte, done func()) *pull {
 	if in.pulls == nil {
 		in.pulls = make(map[uint32]*pull)
 	}
-	for in.lastTicket++; in.pulls[in.lastTicket] != nil; {
-		in.lastTicket++
+	for in.lastID++; in.pulls[in.lastID] != nil; {
+		in.lastID++
 	}
-	p := &pull{in, in.lastTicket, into, done}
-	in.pulls[p.ticket] = p
+	p := &pull{in, in.lastID, into, done}
+	in.pulls[p.transferID] = p
 	return p
 }
 
@@ -46,7 +46,7 @@ func (in *inbox) await(into []byte, done func()) *pull {
 func (p *pull) Cancel() bool {
 	p.inbox.mu.Lock()
 	defer p.inbox.mu.Unlock()
-	delete(p.inbox.pulls, p.ticket)
+	delete(p.inbox.pulls, p.transferID)
 	return true
 }
 
@@ -108,14 +108,14 @@ func (in *inbox) startChunk(h header) error {
 	if p := in.pulls[h.arg]; p != nil && h.length > len(p.rest) {
 		return h.unexpected()
 	}
-	in.ticket, in.chunkLeft = h.arg, h.length
+	in.transferID, in.chunkLeft = h.arg, h.length
 	return nil
 }
 
 // fill has read write more of the chunk under way, if anybody awaits it.
 func (in *inbox) fill(read func([]byte) (int, error)) (awaited bool, err error) {
 	in.mu.Lock()
-	p := in.pulls[in.ticket]
+	p := in.pulls[in.transferID]
 	if p == nil || len(p.rest) < in.chunkLeft {
 		in.mu.Unlock()
 		return false, nil
@@ -124,7 +124,7 @@ func (in *inbox) fill(read func([]byte) (int, error)) (awaited bool, err error) 
 	p.rest, in.chunkLeft = p.rest[n:], in.chunkLeft-n
 	complete := len(p.rest) == 0
 	if complete {
-		delete(in.pulls, p.ticket)
+		delete(in.pulls, p.transferID)
 	}
 	in.mu.Unlock()
 	if complete {

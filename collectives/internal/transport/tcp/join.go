@@ -17,9 +17,9 @@ const absenteeGrace = time.Second
 func join(ctx context.Context, s settings) (*Transport, error) {
 	var failure error
 	for pause := firstPause; ; pause = nextPause(pause) {
-		conn, d, err := callMaster(ctx, s)
+		conn, l, err := callMaster(ctx, s)
 		if err == nil {
-			return awaitWelcome(ctx, s, conn, d)
+			return awaitWelcome(ctx, s, conn, l)
 		}
 		if isFinal(err) {
 			return nil, err
@@ -41,7 +41,7 @@ func isFinal(err error) bool {
 		errors.Is(err, errVersion) || errors.Is(err, errStranger) || errors.Is(err, errGarbled)
 }
 
-func callMaster(ctx context.Context, s settings) (*net.TCPConn, *door, error) {
+func callMaster(ctx context.Context, s settings) (*net.TCPConn, *listener, error) {
 	conn, err := dialMaster(ctx, s)
 	if err != nil {
 		return nil, nil, err
@@ -50,16 +50,16 @@ func callMaster(ctx context.Context, s settings) (*net.TCPConn, *door, error) {
 	if s.loopbackOnly() {
 		ip = addressOf(conn.LocalAddr()).Addr()
 	}
-	d, err := openDoor(ctx, s, []netip.Addr{ip}, 0)
+	l, err := listen(ctx, s, []netip.Addr{ip}, 0)
 	if err != nil {
 		drop(conn)
 		return nil, nil, err
 	}
-	if err := knock(ctx, conn, s.token, claim{From: s.rank, Size: s.size, Port: d.port()}); err != nil {
-		d.close()
+	if err := connect(ctx, conn, s.token, identity{From: s.rank, Size: s.size, Port: l.port()}); err != nil {
+		l.close()
 		return nil, nil, fmt.Errorf("calling rank 0 at %s: %w", s.masterAddress(), err)
 	}
-	return conn, d, nil
+	return conn, l, nil
 }
 
 func dialMaster(ctx context.Context, s settings) (*net.TCPConn, error) {
@@ -76,14 +76,14 @@ func dialMaster(ctx context.Context, s settings) (*net.TCPConn, error) {
 	return nil, failure
 }
 
-func awaitWelcome(ctx context.Context, s settings, conn *net.TCPConn, d *door) (*Transport, error) {
+func awaitWelcome(ctx context.Context, s settings, conn *net.TCPConn, l *listener) (*Transport, error) {
 	r, err := readRoster(ctx, conn)
 	if err == nil && int(s.rank) >= len(r.addresses) {
 		err = fmt.Errorf("%w: a roster of %d ranks", errGarbled, len(r.addresses))
 	}
 	if err != nil {
 		drop(conn)
-		d.close()
+		l.close()
 		return nil, err
 	}
 	// Rank 0 saw the ranks of its own host come from loopback, and link-local
@@ -97,7 +97,7 @@ func awaitWelcome(ctx context.Context, s settings, conn *net.TCPConn, d *door) (
 			r.addresses[rank] = netip.AddrPortFrom(ip.WithZone(master.Zone()), address.Port())
 		}
 	}
-	return newTransport(s, d, r, []*net.TCPConn{conn}), nil
+	return newTransport(s, l, r, []*net.TCPConn{conn}), nil
 }
 
 func readRoster(ctx context.Context, conn *net.TCPConn) (roster, error) {
@@ -126,9 +126,9 @@ const firstPause = 2 * time.Millisecond
 func nextPause(pause time.Duration) time.Duration { return min(pause*3/2, 200*time.Millisecond) }
 
 // sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
+func sleep(ctx context.Context, l time.Duration) bool {
 	select {
-	case <-time.After(d):
+	case <-time.After(l):
 		return ctx.Err() == nil
 	case <-ctx.Done():
 		return false

@@ -24,9 +24,9 @@ func TestCloseDeliversWhatWasSentFirst(t *testing.T) {
 	for range 20 {
 		job := newJob(t, 3)
 		data, into := randomBytes(1<<20), make([]byte, 1<<20)
-		ticket, _ := job[2].Pull(1, into, func() { job[2].events <- "pulled" })
+		transferID, _ := job[2].Pull(1, into, func() { job[2].events <- "pulled" })
 		job[1].Send(2, []byte("last words"), nil)
-		job[1].Push(2, ticket, data, func() {})
+		job[1].Push(2, transferID, data, func() {})
 		job[2].Send(1, []byte("a call that may cross"), nil)
 		require.NoError(t, job[1].Close(false))
 		assert.Equal(t, frameFrom{1, "last words"}, job[2].next(t))
@@ -134,8 +134,8 @@ func TestFailedWriteIsALossAndNoHang(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, unix.Munmap(unreadable)) })
 	job := newJob(t, 2)
-	ticket, _ := job[0].Pull(1, make([]byte, len(unreadable)), func() {})
-	job[1].Push(0, ticket, unreadable, func() {})
+	transferID, _ := job[0].Pull(1, make([]byte, len(unreadable)), func() {})
+	job[1].Push(0, transferID, unreadable, func() {})
 	assert.ErrorIs(t, job[1].requireLost(t, 0), unix.EFAULT)
 	assert.Error(t, job[0].requireLost(t, 1))
 }
@@ -143,7 +143,7 @@ func TestFailedWriteIsALossAndNoHang(t *testing.T) {
 func TestUnreachableRankIsLost(t *testing.T) {
 	all := jobVars(t, 3)
 	job := openJob(t, all[0], all[1].with("TUTTI_PEER_TIMEOUT", "200ms"), all[2])
-	drop(job[2].door.listeners[0])
+	drop(job[2].listener.sockets[0])
 	job[1].Send(2, []byte("anyone there?"), nil)
 	assert.ErrorContains(t, job[0].requireLost(t, 2), "rank 1 cannot reach it")
 	assert.ErrorContains(t, job[2].requireLost(t, 0), "rank 0 has given up on rank 2: rank 1 cannot reach it")

@@ -13,11 +13,11 @@ const maxIdleQueue = 256 << 10
 // An outbox writes the stream to one peer: the rest of the chunk under way,
 // then the queued messages, then a chunk of the next transfer in turn.
 type outbox struct {
-	mu      sync.Mutex // never held in a callback
-	socket  *socket    // nil until the peer is connected
-	failure error      // why nothing more can be written
-	wake    chan struct{}
-	hush    *hush // set while Poll does the work
+	mu       sync.Mutex // never held in a callback
+	socket   *socket    // nil until the peer is connected
+	failure  error      // why nothing more can be written
+	wake     chan struct{}
+	pollMode *pollMode // set while Poll does the work
 
 	queue      bytes.Buffer
 	pushes     []*push // the chunk under way is of the first
@@ -36,10 +36,10 @@ var (
 )
 
 type push struct {
-	outbox *outbox
-	ticket uint32
-	rest   []byte
-	done   func()
+	outbox     *outbox
+	transferID uint32
+	rest       []byte
+	done       func()
 }
 
 // post writes a message at once as far as the socket takes it, and queues the
@@ -96,7 +96,7 @@ func (o *outbox) step() (completed *push, err error) {
 		return nil, err
 	case len(o.pushes) > 0:
 		o.chunkLeft = min(len(o.pushes[0].rest), maxChunk)
-		o.chunkHead = header{kindChunk, o.chunkLeft, o.pushes[0].ticket}.appendTo(o.chunkSpace[:0])
+		o.chunkHead = header{kindChunk, o.chunkLeft, o.pushes[0].transferID}.appendTo(o.chunkSpace[:0])
 		return o.writeChunk()
 	case o.leaving && !o.saidBye:
 		o.saidBye, o.refusing = true, true

@@ -63,7 +63,7 @@ func (p *peer) call(ctx context.Context) {
 		began := time.Now()
 		conn, err := s.dial(ctx, p.address)
 		if err == nil {
-			err = knock(ctx, conn, s.token, claim{Job: p.t.job, From: s.rank, To: p.rank})
+			err = connect(ctx, conn, s.token, identity{Job: p.t.job, From: s.rank, To: p.rank})
 		}
 		// The cap keeps the time that either rank was stopped out of the sum.
 		wasted += min(time.Since(began), s.dialTimeout()) + pause
@@ -114,7 +114,7 @@ func (p *peer) attach(conn *net.TCPConn) {
 	p.out.socket = s
 	p.t.running.Go(func() {
 		repeat(s.raw.Read, func() error {
-			p.sitOutHush()
+			p.waitOutPollMode()
 			p.delivering.Lock()
 			defer p.delivering.Unlock()
 			return p.receive(s)
@@ -125,7 +125,7 @@ func (p *peer) attach(conn *net.TCPConn) {
 	p.t.running.Go(func() {
 		for {
 			repeat(s.raw.Write, func() error {
-				p.sitOutHush()
+				p.waitOutPollMode()
 				return p.out.advance()
 			})
 			select {

@@ -12,14 +12,14 @@ const (
 	// maxSpinGap tells a rank that spins on Poll from one that sleeps between calls.
 	maxSpinGap = 50 * time.Microsecond
 
-	// maxHush is how long a hush lasts after Poll last moved something.
-	maxHush = 500 * time.Microsecond
+	// maxPollMode is how long poll mode lasts after Poll last moved something.
+	maxPollMode = 500 * time.Microsecond
 )
 
 // Patience is how long a waiting rank should Poll before it sleeps. It has no
 // end while polling keeps traffic moving.
 func (t *Transport) Patience() time.Duration {
-	if t.hushed.Load() > 0 {
+	if t.polled.Load() > 0 {
 		return math.MaxInt64
 	}
 	return patience
@@ -53,55 +53,55 @@ func (p *peer) poll() (moved bool) {
 	read := p.receive(s) == nil
 	p.lastPolled = time.Now()
 	if (wrote || read) && spinning {
-		p.hush()
+		p.enterPollMode()
 	}
 	return wrote || read
 }
 
-// A hush keeps a connection's goroutines asleep while Poll does their work.
+// Poll mode keeps a connection's goroutines asleep while Poll does their work.
 // Awake, they would only take cores from the ranks that are polling.
-type hush struct {
+type pollMode struct {
 	over      chan struct{}
 	lastMoved time.Time
 	timer     *time.Timer
 }
 
-// hush begins or prolongs a hush.
-func (p *peer) hush() {
+// enterPollMode begins or prolongs poll mode.
+func (p *peer) enterPollMode() {
 	o := &p.out
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if isClosed(p.ended) {
 		return
 	}
-	if o.hush == nil {
-		o.hush = &hush{over: make(chan struct{}), timer: time.AfterFunc(maxHush, p.checkHush)}
+	if o.pollMode == nil {
+		o.pollMode = &pollMode{over: make(chan struct{}), timer: time.AfterFunc(maxPollMode, p.checkPollMode)}
 		o.socket.wakeReaderAt(2 * maxChunk)
-		p.t.hushed.Add(1)
+		p.t.polled.Add(1)
 	}
-	o.hush.lastMoved = time.Now()
+	o.pollMode.lastMoved = time.Now()
 }
 
-func (p *peer) checkHush() {
+func (p *peer) checkPollMode() {
 	o := &p.out
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if time.Since(o.hush.lastMoved) < maxHush {
-		o.hush.timer.Reset(maxHush)
+	if time.Since(o.pollMode.lastMoved) < maxPollMode {
+		o.pollMode.timer.Reset(maxPollMode)
 		return
 	}
 	if !isClosed(p.ended) {
 		o.socket.wakeReaderAt(1)
 	}
-	close(o.hush.over)
-	o.hush = nil
-	p.t.hushed.Add(-1)
+	close(o.pollMode.over)
+	o.pollMode = nil
+	p.t.polled.Add(-1)
 }
 
-// sitOutHush returns when the connection is not hushed.
-func (p *peer) sitOutHush() {
+// waitOutPollMode returns when the connection is not in poll mode.
+func (p *peer) waitOutPollMode() {
 	p.out.mu.Lock()
-	h := p.out.hush
+	h := p.out.pollMode
 	p.out.mu.Unlock()
 	if h != nil {
 		<-h.over

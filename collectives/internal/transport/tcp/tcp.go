@@ -23,12 +23,12 @@ import (
 type Transport struct {
 	settings settings
 	job      jobID
-	door     *door   // nil in a job of one
-	peers    []*peer // by rank; this rank's own has ended from the start
+	listener *listener // nil in a job of one
+	peers    []*peer   // by rank; this rank's own has ended from the start
 	star     []*net.TCPConn
 	handler  transport.Handler
 	recent   recentPeers
-	hushed   atomic.Int32 // how many connections are
+	polled   atomic.Int32 // connections in poll mode
 
 	mu         sync.Mutex
 	firstLost  *peer
@@ -68,10 +68,10 @@ func Open(ctx context.Context, lookup func(string) (string, bool)) (*Transport, 
 	return t, nil
 }
 
-// newTransport takes over the door and the connections of the start-up, which are by rank.
-func newTransport(s settings, d *door, r roster, star []*net.TCPConn) *Transport {
+// newTransport takes over the listener and the connections of the start-up, which are by rank.
+func newTransport(s settings, l *listener, r roster, star []*net.TCPConn) *Transport {
 	t := &Transport{
-		settings: s, job: r.job, door: d, star: star,
+		settings: s, job: r.job, listener: l, star: star,
 		anyLost:    make(chan struct{}),
 		departures: make(chan departure, len(r.addresses)),
 		closed:     make(chan struct{}),
@@ -95,7 +95,7 @@ func (t *Transport) Size() world.Rank { return world.Rank(len(t.peers)) }
 func (t *Transport) Start(h transport.Handler) {
 	t.starting.Do(func() {
 		t.handler = h
-		if t.door == nil {
+		if t.listener == nil {
 			return
 		}
 		// No connection is read before all are attached, or news could miss some.
@@ -118,7 +118,7 @@ func (t *Transport) Start(h transport.Handler) {
 func (t *Transport) admit() {
 	for {
 		select {
-		case a := <-t.door.arrivals:
+		case a := <-t.listener.arrivals:
 			switch {
 			case a.Job == t.job && a.To == t.Rank() && a.From < t.Size():
 				t.peers[a.From].answer(a.conn)
@@ -174,14 +174,14 @@ func (t *Transport) Pull(from world.Rank, into []byte, done func()) (uint32, tra
 	p := t.peers[from]
 	t.recent.add(p)
 	transfer := p.in.await(into, done)
-	return transfer.ticket, transfer
+	return transfer.transferID, transfer
 }
 
-// Push sends data to the Pull that issued ticket.
-func (t *Transport) Push(to world.Rank, ticket uint32, data []byte, done func()) transport.Transfer {
+// Push sends data to the Pull that issued transferID.
+func (t *Transport) Push(to world.Rank, transferID uint32, data []byte, done func()) transport.Transfer {
 	p := t.peers[to]
 	t.recent.add(p)
-	transfer := &push{&p.out, ticket, data, done}
+	transfer := &push{&p.out, transferID, data, done}
 	p.out.mu.Lock()
 	defer p.out.mu.Unlock()
 	if p.prepare() {

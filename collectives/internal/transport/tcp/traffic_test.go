@@ -77,8 +77,8 @@ func TestTransfersRunBothWaysAtOnce(t *testing.T) {
 					data, into := randomBytes(size), make([]byte, size)
 					pulled, isPulled := notifier()
 					pushed, isPushed := notifier()
-					ticket, _ := receiver.Pull(sender.Rank(), into, pulled)
-					sender.Push(receiver.Rank(), ticket, data, pushed)
+					transferID, _ := receiver.Pull(sender.Rank(), into, pulled)
+					sender.Push(receiver.Rank(), transferID, data, pushed)
 					sent, got, pending = append(sent, data), append(got, into), append(pending, isPulled, isPushed)
 				}
 			}
@@ -99,8 +99,8 @@ func TestTransfersRunBothWaysAtOnce(t *testing.T) {
 // stuckTransfer pushes from rank 0 to a rank 1 that does not read, until the socket is full.
 func stuckTransfer(t *testing.T, job []member, into, data []byte) (pull, push transport.Transfer, resume func()) {
 	resume = job[1].stopReading(0)
-	ticket, pull := job[1].Pull(0, into, func() { t.Error("a cancelled transfer was completed") })
-	push = job[0].Push(1, ticket, data, func() {})
+	transferID, pull := job[1].Pull(0, into, func() { t.Error("a cancelled transfer was completed") })
+	push = job[0].Push(1, transferID, data, func() {})
 	for job[0].peers[1].out.advance() == nil {
 		continue
 	}
@@ -138,11 +138,11 @@ func TestCancelledPullLetsGoAndSparesOtherTraffic(t *testing.T) {
 func TestTrafficGoesOnWhenPollingStops(t *testing.T) {
 	job := newJob(t, 2)
 	for range 20 {
-		job[0].peers[1].hush()
-		job[1].peers[0].hush()
+		job[0].peers[1].enterPollMode()
+		job[1].peers[0].enterPollMode()
 		pulled, isPulled := notifier()
-		ticket, _ := job[1].Pull(0, make([]byte, 10), pulled)
-		job[0].Push(1, ticket, make([]byte, 10), func() {})
+		transferID, _ := job[1].Pull(0, make([]byte, 10), pulled)
+		job[0].Push(1, transferID, make([]byte, 10), func() {})
 		await(t, isPulled)
 	}
 }

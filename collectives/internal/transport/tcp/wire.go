@@ -22,7 +22,7 @@ const (
 	kindRefusal                 // the start-up failed; the body says why
 	kindWelcome                 // the start-up is over; the body is a roster
 	kindFrame                   // the body is a frame
-	kindChunk                   // the body continues the transfer whose ticket is arg
+	kindChunk                   // the body continues the transfer whose id is arg
 	kindGoodbye                 // no frame or chunk follows
 	kindClosed                  // rank arg said goodbye to rank 0
 	kindLost                    // rank arg was lost; the body says how

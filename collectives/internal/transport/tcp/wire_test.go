@@ -27,7 +27,7 @@ func TestWireFormat(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "tutti\x00\x00\x01", string(g[:8]))
 	assert.Len(t, g, 40)
-	assert.Equal(t, 30, binary.Size(claim{}))
+	assert.Equal(t, 30, binary.Size(identity{}))
 }
 
 type duplex struct {
@@ -41,12 +41,12 @@ func recordHandshake(t testing.TB, token string) []byte {
 	calleeIn, callerOut := io.Pipe()
 	callerIn, calleeOut := io.Pipe()
 	introduced := later(func() error {
-		return introduce(duplex{callerIn, io.MultiWriter(&sent, callerOut)}, token, claim{From: 3})
+		return introduce(duplex{callerIn, io.MultiWriter(&sent, callerOut)}, token, identity{From: 3})
 	})
 	c, err := challenge(duplex{calleeIn, calleeOut}, token)
 	require.NoError(t, err)
 	require.NoError(t, await(t, introduced))
-	require.Equal(t, claim{From: 3}, c)
+	require.Equal(t, identity{From: 3}, c)
 	return sent.Bytes()
 }
 
@@ -64,7 +64,7 @@ func FuzzStartUp(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		_, err := challenge(duplex{bytes.NewReader(stream), io.Discard}, "open sesame")
 		require.Error(t, err)
-		require.Error(t, introduce(duplex{bytes.NewReader(stream), io.Discard}, "open sesame", claim{}))
+		require.Error(t, introduce(duplex{bytes.NewReader(stream), io.Discard}, "open sesame", identity{}))
 		if body, err := expect(bytes.NewReader(stream), kindWelcome); err == nil {
 			if r, err := parseRoster(body); err == nil {
 				require.Equal(t, body, r.encode()[headerSize:])
@@ -75,7 +75,7 @@ func FuzzStartUp(f *testing.F) {
 
 type decoded struct {
 	messages []byte
-	memory   []byte // the middle third is awaited by ticket 1
+	memory   []byte // the middle third is awaited by transfer 1
 	done     int
 	err      error
 }

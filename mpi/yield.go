@@ -8,26 +8,26 @@ import (
 	"time"
 )
 
-// A breath has a loop of calls pass through Go's scheduler now and then. After
+// A yielder has a loop of calls pass through Go's scheduler now and then. After
 // 10 ms without that, the runtime's monitor thread takes the processor from the
 // call in progress and goes back to waking every 20 µs, which costs a rank that
 // is bound to one core a tenth of its time.
-type breath struct {
+type yielder struct {
 	calls atomic.Uint32
 	last  atomic.Int64
 }
 
 var loaded = time.Now()
 
-func (b *breath) take() {
-	if b.calls.Add(1)%32 == 0 {
-		b.takeIfDue()
+func (y *yielder) yield() {
+	if y.calls.Add(1)%32 == 0 {
+		y.yieldIfDue()
 	}
 }
 
-func (b *breath) takeIfDue() {
-	if now := time.Since(loaded); now-time.Duration(b.last.Load()) > 7*time.Millisecond {
+func (y *yielder) yieldIfDue() {
+	if now := time.Since(loaded); now-time.Duration(y.last.Load()) > 7*time.Millisecond {
 		runtime.Gosched()
-		b.last.Store(int64(time.Since(loaded)))
+		y.last.Store(int64(time.Since(loaded)))
 	}
 }

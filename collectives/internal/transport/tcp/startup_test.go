@@ -41,7 +41,7 @@ func TestFormsOfTheEnvironment(t *testing.T) {
 			assert.EqualValues(t, 3, job[2].Size())
 			requireTalk(t, job...)
 			for _, m := range job {
-				for _, l := range m.door.listeners {
+				for _, l := range m.listener.sockets {
 					assert.True(t, addressOf(l.Addr()).Addr().IsLoopback(), "a job without a token listens on %v", l.Addr())
 				}
 			}
@@ -254,7 +254,7 @@ func TestStrayConnectionsDisturbNothing(t *testing.T) {
 	pester(all[0]["MASTER_PORT"])
 	job := append(openJob(t, all[1:]...), await(t, master).member)
 	for _, m := range job {
-		pester(strconv.Itoa(int(m.door.port())))
+		pester(strconv.Itoa(int(m.listener.port())))
 	}
 	requireTalk(t, job...)
 }
@@ -267,14 +267,14 @@ func TestSilentConnectionsAreBoundedAndKeepNobodyOut(t *testing.T) {
 	}
 	worker, m := openJob(t, all[1])[0], await(t, master).member
 	requireTalk(t, worker, m)
-	m.door.mu.Lock()
-	defer m.door.mu.Unlock()
-	assert.LessOrEqual(t, len(m.door.unproven), maxStrangers+2)
+	m.listener.mu.Lock()
+	defer m.listener.mu.Unlock()
+	assert.LessOrEqual(t, len(m.listener.unproven), maxStrangers+2)
 }
 
 func TestCallFromAnotherJobIsDropped(t *testing.T) {
 	job := newJob(t, 3)
-	conn := dialPort(t, strconv.Itoa(int(job[1].door.port())))
-	require.Error(t, knock(t.Context(), conn, job[1].settings.token, claim{Job: jobID{1}, From: 2, To: 1}))
+	conn := dialPort(t, strconv.Itoa(int(job[1].listener.port())))
+	require.Error(t, connect(t.Context(), conn, job[1].settings.token, identity{Job: jobID{1}, From: 2, To: 1}))
 	requireTalk(t, job...)
 }

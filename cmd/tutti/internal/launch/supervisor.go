@@ -26,8 +26,8 @@ const (
 	echoWindow = time.Second
 )
 
-// A keeper is the process that is parent to a job, and to its orphans.
-type keeper struct {
+// A supervisor is the process that is parent to a job, and to its orphans.
+type supervisor struct {
 	signals    chan os.Signal // SIGKILL stands for the death of the front
 	childEnded chan os.Signal
 	output     *output
@@ -36,42 +36,42 @@ type keeper struct {
 	interruptedAt time.Time
 }
 
-func becomeKeeper() (*keeper, error) {
-	k := &keeper{signals: make(chan os.Signal, 16), childEnded: make(chan os.Signal, 1), output: newOutput(os.Stdout, os.Stderr)}
+func becomeSupervisor() (*supervisor, error) {
+	s := &supervisor{signals: make(chan os.Signal, 16), childEnded: make(chan os.Signal, 1), output: newOutput(os.Stdout, os.Stderr)}
 	runtime.LockOSThread() // a child's parent-death signal is tied to the thread that started it
 	adoptOrphans()
-	notify(k.signals)
-	signal.Notify(k.childEnded, syscall.SIGCHLD)
+	notify(s.signals)
+	signal.Notify(s.childEnded, syscall.SIGCHLD)
 
 	const lifelineFD = 3
 	syscall.CloseOnExec(lifelineFD)
 	go func() {
 		lifeline := os.NewFile(lifelineFD, "lifeline")
-		for b := make([]byte, 1); ; k.signals <- syscall.Signal(b[0]) {
+		for b := make([]byte, 1); ; s.signals <- syscall.Signal(b[0]) {
 			if _, err := lifeline.Read(b); err != nil {
-				k.signals <- syscall.SIGKILL
+				s.signals <- syscall.SIGKILL
 				return
 			}
 		}
 	}()
-	return k, os.Unsetenv(keeperMark)
+	return s, os.Unsetenv(supervisorMark)
 }
 
 // An attempt is one run of a job.
 type attempt struct {
-	*keeper
+	*supervisor
 	env     []string
 	running map[int]string // names by process id
 	pipes   []*os.File     // the writing ends of the relays
 	relays  sync.WaitGroup
 
 	failure    *exit
-	ending     bool             // the keeper has told the processes to end
+	ending     bool             // the supervisor has told the processes to end
 	term, kill <-chan time.Time // when it will
 }
 
-func (k *keeper) newAttempt(env []string) *attempt {
-	return &attempt{keeper: k, env: env, running: map[int]string{}}
+func (s *supervisor) newAttempt(env []string) *attempt {
+	return &attempt{supervisor: s, env: env, running: map[int]string{}}
 }
 
 // run returns when no process of the attempt is left, with the exit that failed it, if any.
@@ -90,7 +90,7 @@ func (a *attempt) run(start func(*attempt) error) (*exit, error) {
 }
 
 // spawn starts cmd as a process group of its own. It gets lastResort if the
-// keeper and the front are killed together.
+// supervisor and the front are killed together.
 func (a *attempt) spawn(name string, cmd *exec.Cmd, lastResort syscall.Signal) error {
 	stdout, stderr, err := a.openRelays()
 	if err != nil {
