@@ -12,7 +12,7 @@ OPENMPI5 ?= $(CURDIR)/.cache/openmpi5
 MPI_PACKAGES := ./mpi/... ./csrc ./collectives ./collectives/grouptest ./collectives/checkpoint ./collectives/command \
 	./collectives/matrix ./examples/... ./cmd/tutti
 
-.PHONY: help run test test-nompi test-mpich test-openmpi5 test-large soak lint bench tools
+.PHONY: help run test test-nompi test-mpich test-openmpi5 test-large test-mutants soak lint bench tools
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,9 +24,9 @@ run: tools ## k-means under mpirun; DATA=file.csv, K and RANKS are optional
 	go build -o bin/ ./cmd/tutti ./examples/kmeans
 	bin/tutti run -n $(RANKS) -- bin/kmeans -k $(K) $(if $(DATA),"$(DATA)")
 
-test: tools ## the suite on Open MPI, then its goroutine ranks under the race detector
+test: tools ## the suite on Open MPI, then collectives and mpi under the race detector
 	go test -count 1 ./...
-	go test -count 1 -race -short ./collectives/...
+	go test -count 1 -race -short ./collectives/... ./mpi/...
 
 test-nompi: ## build without cgo, also for arm64 and macOS, and test without MPI
 	@scripts/need go
@@ -49,6 +49,9 @@ $(OPENMPI5):
 test-large: tools ## buffers past 2 GiB; needs 16 GB of memory
 	TUTTI_TEST_TIMEOUT=10m go test -p 1 -timeout 30m -tags large -run Large ./mpi ./collectives
 
+test-mutants: tools ## remove each mechanism of the engine, and see that a test fails
+	go test -count 1 -timeout 30m -tags mutants -run Mutant ./collectives
+
 soak: tools ## kill a checkpointing job at 200 random moments
 	go test -count 1 -timeout 30m -tags soak -run Soak -v ./collectives/checkpoint
 
@@ -56,7 +59,7 @@ lint: tools $(GOLANGCI) ## gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...) | sort -u); test -z "$$unformatted" || { echo "gofmt: $$unformatted"; exit 1; }
 	go vet ./...
 	go vet -tags nompi ./...
-	$(GOLANGCI) run --build-tags large,soak ./...
+	$(GOLANGCI) run --build-tags large,soak,mutants ./...
 
 $(GOLANGCI):
 	@echo "Installing golangci-lint $(GOLANGCI_VERSION) in bin/" >&2

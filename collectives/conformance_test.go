@@ -9,6 +9,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
@@ -34,7 +35,9 @@ var suite = []struct {
 	{"bad arguments", checkBadArguments},
 	{"started for later", checkStartedForLater},
 	{"messages", checkMessages},
+	{"requests", checkRequests},
 	{"groups", checkGroups},
+	{"random programs", checkRandomPrograms},
 	{"stalls", checkStalls},
 }
 
@@ -48,6 +51,9 @@ func conform(t *testing.T, g *collectives.Group) {
 }
 
 func withoutSharedMemory(s *setup.Settings) { s.Memory = nil }
+
+// withoutNaps has every wait sleep at once, so that a lost wake-up is a hang.
+func withoutNaps(s *setup.Settings) { s.Policy = new(progress.Policy) }
 
 // some returns all of a list, or in a short run, as under the race detector,
 // one that stands for the rest.
@@ -75,6 +81,27 @@ func TestConformanceInProcess(t *testing.T) {
 			harness.Goroutines(t, hosts, sharing(true, conform))
 		})
 	}
+}
+
+func TestConformanceWithoutNaps(t *testing.T) {
+	for _, hosts := range some([]int{0, 0, 1}, []int{0, 0}, []int{0, 0, 0, 0, 0}, []int{0, 0, 1}, []int{0, 1, 2}) {
+		t.Run(fmt.Sprint("hosts ", hosts), func(t *testing.T) {
+			t.Parallel()
+			harness.Goroutines(t, hosts, conform, withoutNaps)
+		})
+	}
+	t.Run("processes", func(t *testing.T) {
+		t.Parallel()
+		harness.Opening(t, testjob.TCP{Ranks: 2}, sharing(true, conform), []collectives.Option{withoutNaps})
+	})
+}
+
+// A rank that mpirun binds to a core has one thread, which nothing may block.
+func TestConformanceOnOneThread(t *testing.T) {
+	if testing.Short() {
+		t.Skip("one more launch is too many for a short run")
+	}
+	harness.Processes(t, testjob.Any(3), sharing(true, conform), "GOMAXPROCS=1")
 }
 
 func TestConformanceOnMPI(t *testing.T) {

@@ -4,7 +4,6 @@ package collectives_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"syscall"
@@ -33,24 +32,32 @@ func TestGroupOnACommunicator(t *testing.T) {
 			require.NoError(t, collectives.AllGather(t.Context(), g, ranks, []Rank{world.Rank()}))
 			require.Equal(t, []Rank{2 + world.Rank()%2, world.Rank() % 2}, ranks)
 
-			// The sender's MPI must make progress while it waits in shared memory.
-			large := make([]byte, 8<<20)
-			var sending *mpi.Request
-			if g.Rank() == 0 {
-				sending, err = mpi.Isend(half, large, 1, 0)
-			} else {
-				_, err = mpi.Recv(half, large, 0, 0)
-			}
-			require.NoError(t, err)
-			require.NoError(t, g.Barrier(t.Context()))
-			require.NoError(t, errorOf(sending.Wait()))
-
 			require.NoError(t, collectives.Send(t.Context(), g, []int{1}, 1-g.Rank()), "never received")
 			require.NoError(t, g.Barrier(t.Context()))
 			require.NoError(t, g.Close())
 			require.NoError(t, half.Barrier())
 		}
 	})
+}
+
+// noSingleCopy has Open MPI need the sender to finish a large message.
+var noSingleCopy = []string{"OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma"}
+
+func TestUsersMPIMovesDuringAWaitInSharedMemory(t *testing.T) {
+	harness.Processes(t, testjob.MPI{Ranks: 2}, sharing(true, func(t *testing.T, g *collectives.Group) {
+		world, err := mpi.World()
+		require.NoError(t, err)
+		large := make([]byte, 2<<20)
+		var sending *mpi.Request
+		if g.Rank() == 0 {
+			sending, err = mpi.Isend(world, large, 1, 0)
+		} else {
+			_, err = mpi.Recv(world, large, 0, 0)
+		}
+		require.NoError(t, err)
+		require.NoError(t, g.Barrier(t.Context()))
+		require.NoError(t, errorOf(sending.Wait()))
+	}), noSingleCopy...)
 }
 
 func TestCommunicatorOfAGroup(t *testing.T) {
@@ -106,7 +113,6 @@ func TestStoppedRankIsNamed(t *testing.T) {
 	}
 }
 
-// Without single-copy transfers, Open MPI needs the sender to finish a frame.
 func TestSenderStoppedMidFrameHoldsUpNobodyElse(t *testing.T) {
 	harness.Processes(t, testjob.MPI{Ranks: 3}, func(t *testing.T, g *collectives.Group) {
 		ctx, pair := t.Context(), subgroup(t, g, []Rank{0, 1})
@@ -133,16 +139,5 @@ func TestSenderStoppedMidFrameHoldsUpNobodyElse(t *testing.T) {
 				requireSame(t, payload(len(buf), 2, i), buf, "a message in its turn")
 			}
 		}
-	}, "TUTTI_SHM=off", "OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma")
-}
-
-func awaitStop(pid int) {
-	for {
-		var state rune
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		if _, err := fmt.Sscanf(string(stat), "%d %s %c", new(int), new(string), &state); err != nil || state == 'T' {
-			return
-		}
-		time.Sleep(time.Millisecond)
-	}
+	}, append(noSingleCopy, "TUTTI_SHM=off")...)
 }

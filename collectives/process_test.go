@@ -312,3 +312,14 @@ func TestSharedMemoryCallsAllocateNothing(t *testing.T) {
 		})
 	})
 }
+
+func awaitStop(pid int) {
+	for {
+		var state rune
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if _, err := fmt.Sscanf(string(stat), "%d %s %c", new(int), new(string), &state); err != nil || state == 'T' {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}

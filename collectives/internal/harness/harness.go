@@ -23,8 +23,14 @@ type Body = func(t *testing.T, g *collectives.Group)
 // Processes runs body in the ranks that l starts, with env added.
 func Processes(t *testing.T, l testjob.Launcher, body Body, env ...string) {
 	t.Helper()
+	Opening(t, l, body, nil, env...)
+}
+
+// Opening is Processes with options for Open.
+func Opening(t *testing.T, l testjob.Launcher, body Body, opts []collectives.Option, env ...string) {
+	t.Helper()
 	testjob.InRanks(t, l, func(t *testing.T) {
-		g, err := collectives.Open(t.Context())
+		g, err := collectives.Open(t.Context(), opts...)
 		if err != nil {
 			t.Fatal(err)
 		}

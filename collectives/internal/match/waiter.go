@@ -25,7 +25,7 @@ type Waiter struct {
 
 	ctx       context.Context
 	committed bool
-	asleep    atomic.Int64 // by progress.Clock, since the call first slept
+	asleep    atomic.Int64 // when the call first slept, by the engine's clock
 
 	// Of the wait under way.
 	awaited          progress.Condition
@@ -68,7 +68,7 @@ func (w *Waiter) End() {
 // goroutine may call it.
 func (w *Waiter) Stalled() time.Duration {
 	if since := w.asleep.Load(); since != 0 {
-		return progress.Clock() - time.Duration(since)
+		return w.Context.endpoint.Engine.Clock() - time.Duration(since)
 	}
 	return 0
 }
@@ -133,7 +133,7 @@ func (w *Waiter) Met() bool { return w.awaited.Met() || w.Err() != nil || w.wasL
 
 // Signal implements progress.Condition for the wait under way.
 func (w *Waiter) Signal() *progress.Signal {
-	w.asleep.CompareAndSwap(0, int64(progress.Clock()))
+	w.asleep.CompareAndSwap(0, int64(w.Context.endpoint.Engine.Clock()))
 	// A request ends by itself if its peer leaves, unless it is still arriving.
 	if _, isRequest := w.awaited.(*Request); !isRequest {
 		w.left = w.Context.Watch(w.peer)

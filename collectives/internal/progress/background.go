@@ -18,7 +18,7 @@ func (e *Engine) HandOver(m Mode) {
 	// A wait on the host may yet depend on the user's own MPI requests. But ranks
 	// that share cores sleep so often that they could not afford short naps.
 	if m != Host || e.OwnsCore() {
-		e.networkWanted.Store(int64(Clock()))
+		e.networkWanted.Store(int64(e.Clock()))
 	}
 	e.driven.Store(false)
 	e.handedOver.Store(true)
@@ -77,7 +77,7 @@ func (e *Engine) background() {
 	defer timer.Stop()
 	var standbyEnd, networkPolled time.Duration
 	for {
-		now, tick := Clock(), e.policy.Load().tick
+		now, tick := e.Clock(), e.policy.Load().tick
 		if e.handedOver.Swap(false) {
 			standbyEnd = 0
 		}

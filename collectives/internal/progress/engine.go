@@ -53,6 +53,8 @@ var (
 
 // An Engine drives one rank's traffic.
 type Engine struct {
+	made      time.Time
+	sleepers  sync.Pool
 	source    Source
 	policy    atomic.Pointer[Policy]
 	pollers   atomic.Int32 // waiters that are past their spins
@@ -74,7 +76,8 @@ type Engine struct {
 
 // New returns an engine that is yet to be started.
 func New(s Source, p *Policy) *Engine {
-	e := &Engine{source: s, wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
+	e := &Engine{made: time.Now(), source: s, wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
+	e.sleepers.New = newSleeper
 	e.SetPolicy(p)
 	e.networkWanted.Store(int64(-time.Minute))
 	return e
@@ -95,7 +98,5 @@ func (e *Engine) Stop() {
 	<-e.stopped
 }
 
-var loaded = time.Now()
-
-// Clock is the time since the program started. It costs half of time.Now.
-func Clock() time.Duration { return time.Since(loaded) }
+// Clock is the age of the engine. It costs half of time.Now.
+func (e *Engine) Clock() time.Duration { return time.Since(e.made) }

@@ -22,9 +22,9 @@ type sleeper struct {
 	next  *sleeper
 }
 
-var sleepers = sync.Pool{New: func() any {
+func newSleeper() any {
 	return &sleeper{woken: make(chan struct{}, 1), timer: time.NewTimer(Forever)}
-}}
+}
 
 // Notify wakes the sleepers. It is one load if there are none.
 func (s *Signal) Notify() {
@@ -41,13 +41,11 @@ func (s *Signal) wakeAll() {
 	}
 }
 
-func (s *Signal) enlist() *sleeper {
-	added := sleepers.Get().(*sleeper)
+func (s *Signal) enlist(added *sleeper) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	added.next = s.first.Load()
 	s.first.Store(added)
-	return added
 }
 
 func (s *Signal) dismiss(gone *sleeper) {
@@ -66,7 +64,6 @@ func (s *Signal) dismiss(gone *sleeper) {
 	default:
 	}
 	gone.timer.Stop()
-	sleepers.Put(gone)
 }
 
 // post wakes the goroutine that receives from c, which has room for one.

@@ -51,8 +51,8 @@ func (e *Engine) Wait(ctx context.Context, c Condition, m Mode, limit time.Durat
 			e.PollHost()
 		}
 	}
-	now := Clock()
-	for deadline := now + limit; !c.Met(); now = Clock() {
+	now := e.Clock()
+	for deadline := now + limit; !c.Met(); now = e.Clock() {
 		if ctx.Err() != nil || now >= deadline {
 			return false
 		}
@@ -91,7 +91,7 @@ func (e *Engine) poll(ctx context.Context, c Condition, m Mode, start, deadline 
 		if c.Met() {
 			return true
 		}
-		now := Clock()
+		now := e.Clock()
 		if now >= deadline || ctx.Err() != nil {
 			return true
 		}
@@ -129,14 +129,15 @@ func (e *Engine) yield(p *Policy, turn int, schedule bool) {
 
 // sleep leaves the traffic to the background until c's signal is notified.
 func (e *Engine) sleep(ctx context.Context, c Condition, m Mode, deadline time.Duration) {
-	signal := c.Signal()
-	s := signal.enlist()
+	signal, s := c.Signal(), e.sleepers.Get().(*sleeper)
+	defer e.sleepers.Put(s)
+	signal.enlist(s)
 	defer signal.dismiss(s)
 	if c.Met() {
 		return
 	}
 	e.HandOver(m)
-	s.timer.Reset(deadline - Clock())
+	s.timer.Reset(deadline - e.Clock())
 	select {
 	case <-s.woken:
 	case <-s.timer.C:

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/mpi"
 	"github.com/tutti-hpc/tutti/world"
@@ -26,6 +25,7 @@ const (
 type inbox struct {
 	comm      *mpi.Comm
 	receives  []*receive
+	made      time.Time
 	polled    time.Duration
 	next      []uint64 // each rank's next serial number
 	early     map[serial][]byte
@@ -43,7 +43,7 @@ type serial struct {
 }
 
 func newInbox(comm *mpi.Comm) *inbox {
-	in := &inbox{comm: comm, next: make([]uint64, comm.Size()), early: map[serial][]byte{}}
+	in := &inbox{comm: comm, made: time.Now(), next: make([]uint64, comm.Size()), early: map[serial][]byte{}}
 	in.addReceive()
 	return in
 }
@@ -56,7 +56,7 @@ func (in *inbox) addReceive() {
 // work to do, and looking for another costs MPI a round of system calls.
 func (in *inbox) deliver(h transport.Handler) error {
 	last := in.polled
-	if in.polled = progress.Clock(); in.polled-last < time.Millisecond/2 {
+	if in.polled = time.Since(in.made); in.polled-last < time.Millisecond/2 {
 		_, err := in.deliverOne(h)
 		return err
 	}

@@ -1,0 +1,83 @@
+package shmalgo
+
+import (
+	"math"
+	"reflect"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport/inproc"
+	"github.com/tutti-hpc/tutti/internal/elem"
+	"github.com/tutti-hpc/tutti/world"
+)
+
+var members = []world.Rank{0, 1, 2}
+
+// newHosts returns ranks whose waits sleep at once, with their counters at start.
+func newHosts(t *testing.T, start uint32) (hosts []*Host) {
+	var heap shm.Heap
+	control, _, err := heap.Create(ControlSize(len(members), apart))
+	require.NoError(t, err)
+	stages, _, err := heap.Create(len(members) * StagesPerRank)
+	require.NoError(t, err)
+	for me, net := range inproc.NewJob(len(members)) {
+		endpoint := match.NewEndpoint(net, new(progress.Policy))
+		t.Cleanup(func() {
+			assert.NoError(t, net.Close(true))
+			endpoint.Close()
+		})
+		waiter := &match.Waiter{Context: endpoint.Open(1, members)}
+		waiter.Begin(t.Context())
+		h := NewHost(control, members, me, apart, waiter)
+		h.UseStages(stages)
+		for h.calls = start - slots; h.calls != start; {
+			h.Begin()
+			h.slot(me).calls.Store(h.calls)
+		}
+		h.steps = start
+		h.counters[me].steps.Store(start)
+		hosts = append(hosts, h)
+	}
+	return hosts
+}
+
+// The ranks come one after the other, each when those before it are asleep. So a
+// wait that ends early gives a wrong sum, and a lost wake-up a deadlock.
+func TestSleepersAreWokenWhileCountersWrap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hosts, sum := newHosts(t, math.MaxUint32-5), kernel.For(reflect.Int, kernel.Sum)
+		for round := range 12 {
+			var ranks sync.WaitGroup
+			for i := range hosts {
+				h := hosts[(i+round)%len(hosts)]
+				ranks.Go(func() {
+					s := &call.Signature{Pattern: call.AllReduce, Count: int64(round)}
+					h.Begin()
+					h.Post(s, nil, 0)
+					same, err := h.Matches(s, 0, len(hosts))
+					assert.NoError(t, err)
+					assert.True(t, same, "round %d", round)
+
+					buf := slices.Repeat([]int{round + h.me}, 1000)
+					assert.NoError(t, h.Reduce(elem.Bytes(buf), elem.Bytes(buf), 8, sum))
+					assert.Equal(t, slices.Repeat([]int{3*round + 3}, len(buf)), buf)
+				})
+				synctest.Wait()
+			}
+			ranks.Wait()
+		}
+		for _, h := range hosts {
+			assert.Zero(t, h.counters[h.me].sleepers.Load())
+		}
+	})
+}

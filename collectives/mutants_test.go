@@ -1,0 +1,76 @@
+//go:build mutants
+
+package collectives_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// A mutant is the engine with one mechanism removed, and the test that must fail
+// without it. Paths are below internal/, except those of this package.
+var mutants = map[string]struct{ file, old, new, pkg, test string }{
+	"the doorbell":             {"transport/overshm/send.go", "l.ring(wantsFrames)", "", "match", "OfEverySize"},
+	"the doorbell for room":    {"transport/overshm/receive.go", "l.ring(wantsRoom)", "", "transport/overshm", "Doorbell"},
+	"the doorbell's write":     {"shm/peer_linux.go", "uintptr(unsafe.Pointer(&ring)), 1)", "uintptr(unsafe.Pointer(&ring)), 0)", "shm", "Doorbell"},
+	"the wake after a counter": {"shmalgo/await.go", "h.waiter.Context.Wake(member)", "_ = member", "shmalgo", "Woken"},
+	"the wrap of counters":     {"shmalgo/await.go", "int32(value-target) >= 0", "value >= target", "shmalgo", "Wrap"},
+	"the wrap of rings":        {"transport/overshm/send.go", "int32(count-l.released) > 0", "count > l.released", "transport/overshm", "Wrap"},
+	"the bit of a ring":        {"transport/overshm/send.go", "word.Or(bit)", "", "transport/overshm", "IdleRings"},
+	"the limit on held cells":  {"transport/overshm/send.go", "l.held+cells > maxHeld", "false", "transport/overshm", "Stopped"},
+
+	"the signal of a request":  {"match/request.go", "r.signal.Notify(); ", "", "match", "OfEverySize"},
+	"the look after enlisting": {"progress/wait.go", "if c.Met() {\n\t\treturn\n\t}", "", "progress", "Enlisting"},
+	"arming before the look":   {"progress/background.go", "e.source.Arm()", "", "progress", "EverySleeper"},
+	"the hand-over":            {"progress/wait.go", "e.HandOver(m)", "", "progress", "EndsTheStandby"},
+	"the news of work":         {"progress/background.go", "e.armed.Load() && e.armed.Swap(false)", "false", "progress", "WithoutADoorbell"},
+	"resuming on a tick":       {"progress/background.go", "\t\t\te.resumeDeferred()", "", "progress", "Deferred"},
+	"polling MPI":              {"match/poll.go", "case !e.net.NeedsPolling():", "case e.host.Load() != nil || !e.net.NeedsPolling():", "..", "UsersMPI"},
+	"deferring a queue":        {"../queue.go", "g.turn.Unlock()\n\tq.engine.Defer(&q.task)", "g.turn.Unlock()", "..", "ConformanceInProcess/3_ranks_unshared"},
+
+	"credit":                       {"match/receive.go", "p.owed >= window/2", "false", "match", "Bounded"},
+	"the window":                   {"match/send.go", "<= window", "<= window<<10", "match", "Bounded"},
+	"the credit of a withdrawal":   {"match/receive.go", "p.credit(m)\n\t\t\tp.discard(m)", "p.discard(m)", "match", "WindowBack"},
+	"holding back later sends":     {"match/rendezvous.go", "p.holding = r", "", "match", "Crosses"},
+	"a receive's place in line":    {"match/receive.go", "later.order > r.order", "false", "match", "Crosses"},
+	"the handle's verdict":         {"transport/overshm/handle.go", "CompareAndSwap(id<<idShift, id<<idShift|matched)", "Or(matched) >= 0", "match", "BeatsItsFrames"},
+	"waiting out a read":           {"match/cancel.go", "host.Revoke(rv.handle) ||", "host.Revoke(rv.handle) || true ||", "match", "WhileItsBufferIsRead"},
+	"the context at a match":       {"match/receive.go", "r == nil || r.ctx.Err() == nil", "true", "match", "ContextHasEnded"},
+	"the watcher":                  {"match/channel.go", "e.watch(r)", "", "..", "ConformanceInProcess/3_ranks$"},
+	"the last frames of a peer":    {"match/endpoint.go", "for host.Deliver(r.local, e.fromHost) {", "for false {", "match", "LastFrames"},
+	"the greeting":                 {"match/context.go", "c.endpoint.greet(p.route)", "", "match", "NetworkTells"},
+	"telling a request's uses":     {"../message.go", "state >= use+nextUse", "false", "..", "ConformanceInProcess/3_ranks$"},
+	"the lock on native creations": {"team/native.go", "t.Job.Net.Rank() == slices.Min(among.Members)", "slices.Min(among.Members) > 1<<20", "..", "OneAtATime"},
+}
+
+func TestEveryMutantFails(t *testing.T) {
+	for name, m := range mutants {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			path, err := filepath.Abs(filepath.Join("internal", m.file))
+			require.NoError(t, err)
+			source, err := os.ReadFile(path)
+			require.NoError(t, err)
+			require.Equal(t, 1, strings.Count(string(source), m.old), "places to mutate")
+
+			mutated, overlay := filepath.Join(t.TempDir(), "mutated.go"), filepath.Join(t.TempDir(), "overlay.json")
+			require.NoError(t, os.WriteFile(mutated, []byte(strings.Replace(string(source), m.old, m.new, 1)), 0o600))
+			replacements, err := json.Marshal(map[string]map[string]string{"Replace": {path: mutated}})
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(overlay, replacements, 0o600))
+
+			test := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet", "off", "-short", "-failfast",
+				"-timeout", "25s", "-run", m.test, "./"+filepath.Join("internal", m.pkg))
+			test.Env = append(os.Environ(), "TUTTI_TEST_TIMEOUT=20s")
+			output, err := test.CombinedOutput()
+			require.Error(t, err, "no test misses it:\n%s", output)
+			require.Regexp(t, `--- FAIL|test timed out|deadlock`, string(output))
+		})
+	}
+}
