@@ -31,7 +31,8 @@ func (g *Group) send(ctx context.Context, name string, m *match.Message) error {
 	if err := g.checkMessage(m); err != nil {
 		return g.report(ctx, name, err)
 	}
-	if m.Peer = g.ranks[m.Peer]; g.team.Messages.TrySend(ctx, m) {
+	m.Peer = g.ranks[m.Peer]
+	if g.team.Messages.TrySend(ctx, m) {
 		return nil
 	}
 	r := blocking.Get().(*match.Request)
@@ -55,7 +56,8 @@ func (g *Group) receive(ctx context.Context, name string, m *match.Message) erro
 	r := blocking.Get().(*match.Request)
 	g.team.Messages.Receive(ctx, r, m)
 	err := g.await(name, r, m.Peer)
-	if m.Data = r.Data; m.Peer == world.NoRank {
+	m.Data = r.Data
+	if m.Peer == world.NoRank {
 		m.Peer = g.fromJob(r.Peer)
 	}
 	if err == nil {
@@ -65,10 +67,10 @@ func (g *Group) receive(ctx context.Context, name string, m *match.Message) erro
 	return err
 }
 
-// A message is a send or a receive that was started for later. If a single Wait
-// sees it succeed, it is used again: collecting them would double the time of a
+// A startedMessage is the call behind ISend or IRecv. If a single Wait sees it
+// succeed, it is used again: collecting them would add a third to the time of a
 // small halo exchange.
-type message struct {
+type startedMessage struct {
 	state  atomic.Uint64 // its use, plus who has asked for that
 	group  *Group
 	peer   Rank // of the job
@@ -82,13 +84,14 @@ const (
 	nextUse   = 4
 )
 
-var messages = sync.Pool{New: func() any { return &message{posted: match.Request{Nonblocking: true}} }}
+var messages = sync.Pool{New: func() any { return &startedMessage{posted: match.Request{Nonblocking: true}} }}
 
 func (g *Group) startSend(ctx context.Context, m *match.Message) *Request {
 	if err := g.checkMessage(m); err != nil {
 		return failedRequest(g.report(ctx, "Send", err))
 	}
-	if m.Peer = g.ranks[m.Peer]; g.team.Messages.TrySend(ctx, m) {
+	m.Peer = g.ranks[m.Peer]
+	if g.team.Messages.TrySend(ctx, m) {
 		return new(Request)
 	}
 	started, r := g.newMessage("Send", m.Peer)
@@ -107,13 +110,13 @@ func (g *Group) startReceive(ctx context.Context, m *match.Message) *Request {
 }
 
 func (g *Group) newMessage(name string, peer Rank) (*match.Request, *Request) {
-	m := messages.Get().(*message)
+	m := messages.Get().(*startedMessage)
 	m.group, m.peer, m.name = g, peer, name
 	return &m.posted, &Request{call: m, use: m.state.Load()}
 }
 
 // keep stops m from being used again, and reports whether that came in time.
-func (m *message) keep(use uint64) bool {
+func (m *startedMessage) keep(use uint64) bool {
 	for {
 		state := m.state.Load()
 		if state >= use+nextUse {
@@ -125,14 +128,14 @@ func (m *message) keep(use uint64) bool {
 	}
 }
 
-func (m *message) done(use uint64) <-chan struct{} {
+func (m *startedMessage) done(use uint64) <-chan struct{} {
 	if !m.keep(use) {
 		return progress.Closed
 	}
 	return m.posted.Done()
 }
 
-func (m *message) wait(use uint64) error {
+func (m *startedMessage) wait(use uint64) error {
 	first := m.state.CompareAndSwap(use, use+oneWaiter)
 	if !first && !m.keep(use) {
 		return nil
@@ -151,17 +154,19 @@ func (g *Group) await(name string, r *match.Request, peer Rank) error {
 		j.Log().Warn(fmt.Sprintf("tutti: a message is still waiting for rank %d", g.fromJob(peer)),
 			"rank", g.Rank(), "call", name, "waited", j.WarnAfter)
 	}
-	if r.Wait(progress.Forever); r.Err() == nil {
+	r.Wait(progress.Forever)
+	if r.Err() == nil {
 		return nil
 	}
 	err, other := r.Err(), g.fromJob(r.Peer)
 	if sent, ok := errors.AsType[*match.MismatchError](err); ok {
-		err = fmt.Errorf("%w: rank %d sent %d %s, but rank %d expects %d %s",
-			ErrMismatch, other, sent.Count, sent.Type, g.Rank(), r.Count, r.Type.Name)
-	} else if other != world.NoRank && !g.brokenBy(err) {
+		return fmt.Errorf("collectives: %s: %w: rank %d sent %d %s, but rank %d expects %d %s",
+			name, ErrMismatch, other, sent.Count, sent.Type, g.Rank(), r.Count, r.Type.Name)
+	}
+	if other != world.NoRank && !g.brokenBy(err) {
 		err = fmt.Errorf("waiting for rank %d: %w", other, err)
 	}
-	return g.report(r.Context(), name, err)
+	return g.report(r.CallContext(), name, err)
 }
 
 func (g *Group) fromJob(jobRank Rank) Rank {

@@ -16,24 +16,26 @@ import (
 // A mutant is the engine with one mechanism removed, and the test that must fail
 // without it. Paths are below internal/, except those of this package.
 var mutants = map[string]struct{ file, old, new, pkg, test string }{
-	"the doorbell":             {"transport/overshm/send.go", "l.ring(wantsFrames)", "", "match", "OfEverySize"},
-	"the doorbell for room":    {"transport/overshm/receive.go", "l.ring(wantsRoom)", "", "transport/overshm", "Doorbell"},
+	"the doorbell":             {"transport/overshm/send.go", "l.ringDoorbell(wantsFrames)", "", "match", "OfEverySize"},
+	"the doorbell for room":    {"transport/overshm/receive.go", "l.ringDoorbell(wantsRoom)", "", "transport/overshm", "Doorbell"},
 	"the doorbell's write":     {"shm/peer_linux.go", "uintptr(unsafe.Pointer(&ring)), 1)", "uintptr(unsafe.Pointer(&ring)), 0)", "shm", "Doorbell"},
-	"the wake after a counter": {"shmalgo/await.go", "h.waiter.Context.Wake(member)", "_ = member", "shmalgo", "Woken"},
+	"the wake after a counter": {"shmalgo/await.go", "h.waiter.Context.NotifyMember(member)", "_ = member", "shmalgo", "Woken"},
 	"the wrap of counters":     {"shmalgo/await.go", "int32(value-target) >= 0", "value >= target", "shmalgo", "Wrap"},
 	"the wrap of rings":        {"transport/overshm/send.go", "int32(count-l.released) > 0", "count > l.released", "transport/overshm", "Wrap"},
 	"the bit of a ring":        {"transport/overshm/send.go", "word.Or(bit)", "", "transport/overshm", "IdleRings"},
 	"the limit on held cells":  {"transport/overshm/send.go", "l.held+cells > maxHeld", "false", "transport/overshm", "Stopped"},
 
-	"the signal of a request":  {"match/request.go", "r.signal.Notify(); ", "", "match", "OfEverySize"},
+	"the signal of a request":  {"match/request.go", "r.signal.Notify()", "", "match", "OfEverySize"},
 	"the look after enlisting": {"progress/wait.go", "if c.Met() {\n\t\treturn\n\t}", "", "progress", "Enlisting"},
-	"arming before the look":   {"progress/background.go", "e.source.Arm()", "", "progress", "EverySleeper"},
+	"arming before the look":   {"progress/background.go", "b.source.Arm()", "", "progress", "EverySleeper"},
 	"the hand-over":            {"progress/wait.go", "e.HandOver(m)", "", "progress", "EndsTheStandby"},
 	"the news of work":         {"progress/background.go", "e.armed.Load() && e.armed.Swap(false)", "false", "progress", "WithoutADoorbell"},
-	"resuming on a tick":       {"progress/background.go", "\t\t\te.resumeDeferred()", "", "progress", "Deferred"},
+	"resuming on a tick":       {"progress/background.go", "b.resumeDeferred()", "", "progress", "Deferred"},
 	"polling MPI":              {"match/poll.go", "case !e.net.NeedsPolling():", "case e.host.Load() != nil || !e.net.NeedsPolling():", "..", "UsersMPI"},
 	"deferring a queue":        {"../queue.go", "g.turn.Unlock()\n\tq.engine.Defer(&q.task)", "g.turn.Unlock()", "..", "ConformanceInProcess/3_ranks_unshared"},
 
+	"sending nothing in Close":     {"match/context.go", "c.closing = cause", "", "match", "NothingMore"},
+	"turns at copying":             {"match/copy.go", "if p.inCopiers.listed() {", "if false {", "match", "HoldUpNoOther"},
 	"credit":                       {"match/receive.go", "p.owed >= window/2", "false", "match", "Bounded"},
 	"the window":                   {"match/send.go", "<= window", "<= window<<10", "match", "Bounded"},
 	"the credit of a withdrawal":   {"match/receive.go", "p.credit(m)\n\t\t\tp.discard(m)", "p.discard(m)", "match", "WindowBack"},
@@ -70,7 +72,7 @@ func TestEveryMutantFails(t *testing.T) {
 			test.Env = append(os.Environ(), "TUTTI_TEST_TIMEOUT=20s")
 			output, err := test.CombinedOutput()
 			require.Error(t, err, "no test misses it:\n%s", output)
-			require.Regexp(t, `--- FAIL|test timed out|deadlock`, string(output))
+			require.Regexp(t, `--- FAIL|test timed out|deadlock|panic:`, string(output))
 		})
 	}
 }

@@ -18,7 +18,8 @@ func Send[T any](ctx context.Context, g *Group, buf []T, to Rank) error {
 	return g.send(ctx, "Send", sliceMessage(new(match.Message), g, buf, to))
 }
 
-// ISend starts a [Send]. A rank may send to itself.
+// ISend starts a [Send]. A rank may send to itself. After ctx has ended, the
+// receiver may still get in before the request is done: its result says which.
 func ISend[T any](ctx context.Context, g *Group, buf []T, to Rank) *Request {
 	return g.startSend(ctx, sliceMessage(new(match.Message), g, buf, to))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/internal/testjob"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -210,4 +211,22 @@ func checkValueMessages(t *testing.T, g *collectives.Group) {
 	require.NoError(t, err)
 	require.Equal(t, previous, from)
 	require.Equal(t, 4, n)
+}
+
+func TestRecvAnyTakesTheOldestOnAHost(t *testing.T) {
+	harness.Processes(t, testjob.TCP{Ranks: 3}, func(t *testing.T, g *collectives.Group) {
+		for range 200 {
+			for _, sender := range []Rank{2, 1} {
+				if g.Rank() == sender {
+					require.NoError(t, collectives.Send(t.Context(), g, []int{}, 0))
+				}
+				require.NoError(t, g.Barrier(t.Context()))
+			}
+			for want := Rank(2); g.Rank() == 0 && want > 0; want-- {
+				from, err := collectives.RecvAny(t.Context(), g, []int{})
+				require.NoError(t, err)
+				require.Equal(t, want, from)
+			}
+		}
+	})
 }

@@ -9,15 +9,15 @@ import (
 )
 
 // cancel ends a request that has not matched, as if it had never been started.
-// One that has matched gets Grace to finish, and then breaks the context.
+// One that has matched goes on for as long as it moves.
 func (r *Request) cancel(cause error) {
 	if r.Met() {
 		return
 	}
 	p, rv := r.pair, r.rendezvous
 	if rv == nil || r.sending && rv.withdraw() {
-		sending := r.sending
-		if r.finish(cause); sending {
+		r.finish(cause)
+		if r.sending {
 			p.flush()
 		}
 		return
@@ -26,12 +26,22 @@ func (r *Request) cancel(cause error) {
 		return
 	}
 	rv.cancelled = cause
-	c, e := r.channel.context, r.channel.endpoint
+	rv.breakIfStuck(p.advances)
+}
+
+// breakIfStuck breaks the context once the pair's large messages have made no
+// advance for Grace, unless rv has ended by then.
+func (rv *rendezvous) breakIfStuck(advances uint64) {
+	p, e := rv.request.pair, rv.request.channel.endpoint
 	time.AfterFunc(Grace, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		if rv.request != nil {
-			c.breakEverywhere(fmt.Errorf("job rank %d gave up in the middle of a message: %w", e.me, cause))
+		switch {
+		case rv.request == nil:
+		case p.advances != advances:
+			rv.breakIfStuck(p.advances)
+		default:
+			p.channel.context.breakEverywhere(fmt.Errorf("job rank %d gave up in the middle of a message: %w", e.me, rv.cancelled))
 		}
 	})
 }

@@ -49,7 +49,7 @@ type Channel struct {
 	pairs      map[Rank]*pair
 	recent     *pair         // spares most calls the map
 	anySource  list[Request] // posted receives
-	unexpected list[message] // of all pairs, oldest first
+	unexpected list[arrival] // of all pairs, oldest first
 	moving     list[Request] // matched, but not done
 }
 
@@ -65,9 +65,13 @@ type pair struct {
 	lastType  *call.Type    // the peer knows its name
 
 	posted     list[Request]
-	unexpected list[message]
+	unexpected list[arrival]
 	owed       int      // window that is yet to be given back
 	cleared    *Request // the receive that last sent a clear to send
+
+	toRead, toSend list[rendezvous] // on one host
+	inCopiers      node[pair]
+	advances       uint64 // counts the steps of its rendezvous
 }
 
 // Channel returns the channel of a tag.
@@ -81,7 +85,8 @@ func (c *Context) channel(tag Tag) *Channel {
 	ch := c.channels[tag]
 	if ch == nil {
 		ch = &Channel{context: c, endpoint: c.endpoint, tag: tag, maxEager: MaxEager, pairs: map[Rank]*pair{}}
-		if c.channels[tag] = ch; tag == CollectiveTag {
+		c.channels[tag] = ch
+		if tag == CollectiveTag {
 			ch.maxEager = MaxCollectiveEager
 		}
 	}
@@ -120,14 +125,15 @@ func (p *pair) send(k kind, arg uint64, body []byte) {
 
 func (ch *Channel) deliver(from Rank, h *header, body []byte) {
 	p := ch.pair(from)
-	if p.heard = true; ch.context.Err() != nil {
+	p.heard = true
+	if ch.context.Err() != nil {
 		return
 	}
 	switch h.kind {
 	case kindEager:
-		p.arrive(&message{typeID: h.typeID, count: int(h.arg), data: body})
+		p.arrive(&arrival{typeID: h.typeID, count: int(h.arg), data: body})
 	case kindRequestToSend:
-		p.arrive(&message{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), handle: h.handle, idle: h.idle})
+		p.arrive(&arrival{typeID: h.typeID, count: int(h.arg), remote: decode[remote](body), handle: h.handle, idle: h.idle})
 	case kindWithdraw:
 		p.withdraw(h.arg)
 	case kindCredit:
@@ -146,12 +152,16 @@ func (ch *Channel) start(ctx context.Context, r *Request, m *Message, sending bo
 	r.ctx, r.channel, r.sending, r.source = ctx, ch, sending, m.Peer
 	ended, e := ctx.Err(), ch.endpoint
 	e.mu.Lock()
-	if r.pair = nil; m.Peer != AnySource {
+	r.pair = nil
+	if m.Peer != AnySource {
 		r.pair = ch.pair(m.Peer)
 	}
-	switch r.mode = e.mode(r.pair); {
+	r.mode = e.mode(r.pair)
+	switch {
 	case ch.context.Err() != nil:
 		r.finish(ch.context.Err())
+	case ch.context.closing != nil:
+		r.finish(ch.context.closing)
 	case ended != nil:
 		r.finish(ended)
 	case sending:

@@ -22,7 +22,7 @@ type ControlHandler func(from Rank, message []byte)
 // A Context keeps one group's messages apart from all others.
 type Context struct {
 	// Changed is notified when the context breaks, a member leaves, a message
-	// of a collective is done, or a member calls Wake.
+	// of a collective is done, or a member calls NotifyMember.
 	Changed progress.Signal
 
 	endpoint *Endpoint
@@ -30,6 +30,7 @@ type Context struct {
 	broken   atomic.Pointer[error]
 
 	members       []Rank // sorted; nil until it is opened
+	closing       error  // once set, nothing more is started or sent
 	peers         map[Rank]*peer
 	left          int // of the peers
 	channels      map[Tag]*Channel
@@ -41,10 +42,10 @@ type Context struct {
 // A peer is what a context knows about another rank.
 type peer struct {
 	*route
-	heard    bool // it has sent something, so it is told when this rank closes
-	told     bool // this rank has, so it will be told
-	watching bool
-	left     atomic.Bool
+	heard      bool // it has sent something, so it is told when this rank closes
+	told       bool // this rank has, so it will be told
+	subscribed bool
+	left       atomic.Bool
 }
 
 // Open opens the context with this id, which all members derive alike and use
@@ -93,7 +94,8 @@ func (c *Context) deliver(from Rank, h *header, body []byte) {
 		return
 	}
 	p := c.peer(from)
-	switch p.heard = true; h.kind {
+	p.heard = true
+	switch h.kind {
 	case kindControl:
 		message := slices.Clone(body)
 		if handle := c.onControl; handle != nil {
@@ -105,7 +107,7 @@ func (c *Context) deliver(from Rank, h *header, body []byte) {
 		c.breakHere(errors.New(string(body)))
 	case kindLeft:
 		c.noteLeft(p)
-	case kindWake:
+	case kindNotify:
 		c.Changed.Notify()
 	}
 }
@@ -128,29 +130,30 @@ func (c *Context) SendControl(to Rank, message []byte) {
 	c.send(c.peer(to), kindControl, message)
 }
 
-// Wake notifies Changed on another member.
-func (c *Context) Wake(rank Rank) {
+// NotifyMember notifies Changed on another member.
+func (c *Context) NotifyMember(rank Rank) {
 	c.endpoint.mu.Lock()
 	defer c.endpoint.mu.Unlock()
-	c.send(c.peer(rank), kindWake, nil)
+	c.send(c.peer(rank), kindNotify, nil)
 }
 
-// Watch returns a flag that is set once a member has closed the context. Members
+// Subscribe returns a flag that is set once a member has closed the context. Members
 // tell only those that they have heard from, so the first call subscribes.
-func (c *Context) Watch(rank Rank) (left *atomic.Bool) {
+func (c *Context) Subscribe(rank Rank) (left *atomic.Bool) {
 	c.endpoint.mu.Lock()
 	defer c.endpoint.mu.Unlock()
 	p := c.peer(rank)
-	c.watch(p)
+	c.subscribe(p)
 	return &p.left
 }
 
-func (c *Context) watch(p *peer) {
-	if p.watching || p.rank == c.endpoint.me {
+func (c *Context) subscribe(p *peer) {
+	if p.subscribed || p.rank == c.endpoint.me {
 		return
 	}
-	if p.watching = true; !p.told {
-		c.send(p, kindWatch, nil)
+	p.subscribed = true
+	if !p.told {
+		c.send(p, kindSubscribe, nil)
 	}
 	c.endpoint.greet(p.route)
 }
@@ -234,7 +237,7 @@ func (c *Context) breakHere(cause error) {
 	c.notifyAll()
 }
 
-// pending lists the requests that are not done, each pair's sends in their order.
+// pending lists the requests that are not done.
 func (c *Context) pending() (all []*Request) {
 	for _, ch := range c.channels {
 		all = slices.AppendSeq(slices.AppendSeq(all, ch.anySource.all()), ch.moving.all())
@@ -252,9 +255,10 @@ func (c *Context) Close(cause error) {
 	e := c.endpoint
 	e.mu.Lock()
 	var moving []progress.Condition
-	// Last first, or withdrawing one send would release the next.
-	for _, r := range slices.Backward(c.pending()) {
-		if r.cancel(cause); !r.Met() {
+	c.closing = cause
+	for _, r := range c.pending() {
+		r.cancel(cause)
+		if !r.Met() {
 			moving = append(moving, r.rendezvous.ending())
 		}
 	}
@@ -278,7 +282,7 @@ func (c *Context) leave() {
 	clear(c.peers)
 	for _, ch := range c.channels {
 		clear(ch.pairs)
-		ch.recent, ch.unexpected = nil, list[message]{}
+		ch.recent, ch.unexpected = nil, list[arrival]{}
 	}
 	delete(c.endpoint.contexts, c.id)
 	c.endpoint.closed[c.id], c.endpoint.recent = true, nil

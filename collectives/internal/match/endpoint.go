@@ -38,9 +38,10 @@ type Endpoint struct {
 	net transport.Transport
 
 	// These are read without the lock, to find out whether it is worth taking.
-	host    atomic.Pointer[overshm.Transport] // nil without shared memory
-	copying atomic.Bool                       // copies is not empty
-	moving  atomic.Int32                      // rendezvous whose data is under way
+	host      atomic.Pointer[overshm.Transport] // nil without shared memory
+	copying   atomic.Bool                       // copiers is not empty
+	moving    atomic.Int32                      // rendezvous whose data is under way
+	transfers atomic.Int32                      // those of them on the network
 
 	mu       sync.Mutex
 	routes   map[Rank]*route
@@ -58,18 +59,18 @@ type Endpoint struct {
 
 	clock      uint64 // orders receives, and numbers rendezvous
 	rendezvous map[uint64]*rendezvous
-	copies     list[rendezvous] // those that this rank has to read, or to send in pieces
+	copiers    list[pair] // those with something to read, or to send in pieces
 	typeNames  map[uint64]string
 	watchers   watchers
 
-	spareMessages   spares[message]
+	spareArrivals   spares[arrival]
 	spareRendezvous spares[rendezvous]
 }
 
 // A route is how this rank reaches another.
 type route struct {
 	rank      Rank
-	local     int // its number in shared memory, or remoteRank
+	hostRank  int // its number in shared memory, or otherHost
 	greeted   bool
 	knownType map[uint64]bool // it has been told their names
 	gone      bool            // nothing more is sent to it
@@ -77,7 +78,7 @@ type route struct {
 	lost      error           // why, unless it left in good order
 }
 
-const remoteRank = -1
+const otherHost = -1
 
 // NewEndpoint starts the transport and the engine.
 func NewEndpoint(net transport.Transport, policy *progress.Policy) *Endpoint {
@@ -98,7 +99,7 @@ func (e *Endpoint) UseSharedMemory(host *overshm.Transport, ranks []Rank) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for i, rank := range ranks {
-		e.route(rank).local = i
+		e.route(rank).hostRank = i
 	}
 	e.oneHost = len(ranks) == int(e.net.Size())
 	e.fromHost = func(from int, frame []byte) { e.deliver(ranks[from], frame) }
@@ -109,7 +110,7 @@ func (e *Endpoint) UseSharedMemory(host *overshm.Transport, ranks []Rank) {
 func (e *Endpoint) route(rank Rank) *route {
 	r := e.routes[rank]
 	if r == nil {
-		r = &route{rank: rank, local: remoteRank}
+		r = &route{rank: rank, hostRank: otherHost}
 		e.routes[rank] = r
 	}
 	return r
@@ -120,10 +121,11 @@ func (e *Endpoint) send(to *route, body []byte) {
 	if to.gone {
 		return
 	}
-	if to.local == remoteRank {
+	if to.hostRank == otherHost {
 		e.net.Send(to.rank, bytesOf(&e.header), body)
 	} else if host := e.host.Load(); host != nil {
-		if host.Send(to.local, bytesOf(&e.header), body); host.Backlogged() {
+		if sent := host.Send(to.hostRank, bytesOf(&e.header), body); !sent {
+			e.greet(to) // or the backlog could wait for a rank that has gone
 			e.expect()
 		}
 	}
@@ -139,7 +141,7 @@ func (e *Endpoint) expect() {
 // greet has the network report the end of a rank on this host, which shared
 // memory cannot.
 func (e *Endpoint) greet(to *route) {
-	if to.local != remoteRank && !to.greeted {
+	if to.hostRank != otherHost && !to.greeted {
 		to.greeted, e.header = true, header{kind: kindHello}
 		e.net.Send(to.rank, bytesOf(&e.header), nil)
 	}
@@ -202,7 +204,8 @@ func (e *Endpoint) Gone(rank Rank, cause error) {
 	r := e.drain(rank)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if r.reported = true; cause != nil {
+	r.reported = true
+	if cause != nil {
 		r.lost = fmt.Errorf("job rank %d is lost: %w", rank, cause)
 	}
 	for _, c := range e.contexts {
@@ -216,11 +219,11 @@ func (e *Endpoint) drain(rank Rank) *route {
 	defer e.unlockAndDispatch()
 	r := e.route(rank)
 	r.gone = true
-	if host := e.host.Load(); host != nil && r.local != remoteRank {
-		for host.Deliver(r.local, e.fromHost) {
+	if host := e.host.Load(); host != nil && r.hostRank != otherHost {
+		for host.Deliver(r.hostRank, e.fromHost) {
 			continue
 		}
-		host.Forget(r.local)
+		host.Forget(r.hostRank)
 		e.flushed.Notify()
 	}
 	return r

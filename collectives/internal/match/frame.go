@@ -34,11 +34,11 @@ const (
 	kindCredit                    // the receiver has made room for arg bytes
 
 	// For a context.
-	kindControl // the body is for its control handler
-	kindBroken  // the body says why
-	kindWatch   // asks to be told of kindLeft
-	kindLeft    // the sender has closed it
-	kindWake    // something in shared memory has changed
+	kindControl   // the body is for its control handler
+	kindBroken    // the body says why
+	kindSubscribe // asks to be told of kindLeft
+	kindLeft      // the sender has closed it
+	kindNotify    // something in shared memory has changed
 
 	// For the endpoint.
 	kindTypeName // the body is the name of typeID

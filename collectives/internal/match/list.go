@@ -32,7 +32,8 @@ func (l *list[T]) all() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		for n := l.root.next; n != nil && n != &l.root; {
 			item := n.item
-			if n = n.next; !yield(item) {
+			n = n.next
+			if !yield(item) {
 				return
 			}
 		}
@@ -44,9 +45,11 @@ func (n *node[T]) insertBefore(next *node[T], item *T) {
 	n.previous.next, next.previous = n, n
 }
 
+func (n *node[T]) listed() bool { return n.next != nil }
+
 // remove does nothing to a node that is in no list.
 func (n *node[T]) remove() {
-	if n.next != nil {
+	if n.listed() {
 		n.previous.next, n.next.previous = n.next, n.previous
 		n.previous, n.next = nil, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -358,4 +359,91 @@ func TestIdleWatchersAreBounded(t *testing.T) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	assert.LessOrEqual(t, len(b.watchers.byDone), 16)
+}
+
+func TestCloseSendsNothingMore(t *testing.T) {
+	a, b := connect(t, network)
+	ctx, closed := &endedContext{Context: context.Background()}, errors.New("closed")
+	for range window / (MaxEager + overhead) {
+		a.send(t.Context(), make([]byte, MaxEager))
+	}
+	a.send(ctx, make([]byte, MaxEager)) // for which there is no credit
+	behind := []*Request{a.send(t.Context(), nil), a.send(t.Context(), nil)}
+	ctx.ended.Store(true)
+
+	// This one is moving, so Close waits for it.
+	b.send(t.Context(), filled(1, large))
+	b.flushTo(a)
+	a.net.delay(true)
+	moving := a.receive(t.Context())
+	var closing sync.WaitGroup
+	closing.Go(func() { a.group.Close(closed) })
+	for _, r := range behind {
+		assert.ErrorIs(t, a.result(r), closed)
+	}
+	late := a.send(t.Context(), filled(2, large))
+	assert.True(t, late.Met(), "the receiver would match it, and wait for ever")
+	a.net.delay(false)
+	closing.Wait()
+	a.expect(moving, filled(1, large))
+}
+
+func TestLargeMessagesOfOneTagHoldUpNoOther(t *testing.T) {
+	a, b := connect(t, singleCopy)
+	var other Request
+	start, readsBefore := make(chan struct{}), 0
+	b.memory.holdRead = func() {
+		<-start
+		if !other.Met() {
+			readsBefore++
+		}
+	}
+	var receives []*Request
+	for range 10 {
+		receives = append(receives, b.receive(t.Context()))
+	}
+	b.group.Channel(1).Receive(t.Context(), &other, &Message{Type: call.Byte.Encoded})
+	for range receives {
+		a.send(t.Context(), filled(1, large))
+	}
+	a.group.Channel(1).Send(t.Context(), new(Request), &Message{Peer: 1, Type: call.Byte.Encoded, Data: filled(2, MaxEager+1)})
+	close(start)
+	b.expect(&other, filled(2, MaxEager+1))
+	for _, r := range receives {
+		b.expect(r, filled(1, large))
+	}
+	assert.Less(t, readsBefore, 20, "of 40")
+}
+
+func TestCancelledMessagesGoOnWhileTheyMove(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := connect(t, network)
+		ctx, cancel := context.WithCancel(t.Context())
+		a.send(t.Context(), filled(1, large))
+		a.flushTo(b)
+		b.net.delay(true)
+		stuck := b.receive(ctx)
+		b.net.delayed = nil // its clear to send
+		b.net.delay(false)
+		cancel()
+		for range 5 {
+			time.Sleep(Grace * 3 / 4)
+			r := a.receive(t.Context())
+			b.send(t.Context(), filled(2, large))
+			a.expect(r, filled(2, large))
+		}
+		require.NoError(t, b.group.Err())
+		assert.ErrorContains(t, b.result(stuck), "gave up in the middle of a message")
+	})
+}
+
+func TestBacklogForARankThatEndsIsDropped(t *testing.T) {
+	a, b := connect(t, singleCopy)
+	require.NoError(t, b.net.Close(true))
+	b.mu.Lock() // it polls no more
+	defer b.mu.Unlock()
+	for range 1000 {
+		a.group.NotifyMember(1)
+	}
+	assert.True(t, a.Engine.Wait(t.Context(), a.Flushed(), progress.Passive, patientWait))
 }

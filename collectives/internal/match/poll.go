@@ -16,7 +16,8 @@ func (e *Endpoint) workOnHost() (worked bool) {
 	e.mu.Lock()
 	if host := e.host.Load(); host != nil {
 		e.polling = true
-		if worked = host.Poll(e.fromHost); !host.Backlogged() {
+		worked = host.Poll(e.fromHost)
+		if !host.Backlogged() {
 			e.flushed.Notify()
 		}
 		worked = e.copying.Load() && e.copySome(host) || worked
@@ -29,16 +30,16 @@ func (e *Endpoint) workOnHost() (worked bool) {
 // PollNetwork implements progress.Source.
 func (e *Endpoint) PollNetwork() bool { return e.net.Poll() }
 
-// Patience implements progress.Source. A large message moves at full speed only
-// while it is polled.
-func (e *Endpoint) Patience(m progress.Mode) (patience time.Duration) {
-	if m == progress.Network {
-		patience = e.net.Patience()
+// Streaming implements progress.Source.
+func (e *Endpoint) Streaming() bool { return e.moving.Load() > 0 }
+
+// NetworkPatience implements progress.Source. MPI moves a transfer at full speed
+// only while it is polled, and does not say how far it has got.
+func (e *Endpoint) NetworkPatience() time.Duration {
+	if e.transfers.Load() > 0 {
+		return max(e.net.Patience(), Grace)
 	}
-	if e.moving.Load() > 0 {
-		patience = max(patience, Grace)
-	}
-	return patience
+	return e.net.Patience()
 }
 
 // Arm implements progress.Source.
@@ -56,7 +57,7 @@ func (e *Endpoint) Nap(idle time.Duration) time.Duration {
 	switch {
 	case !e.net.NeedsPolling():
 		return progress.Forever
-	case e.moving.Load() > 0:
+	case e.transfers.Load() > 0:
 		return time.Millisecond
 	}
 	return min(max(idle/48, time.Millisecond), 20*time.Millisecond)
@@ -64,7 +65,7 @@ func (e *Endpoint) Nap(idle time.Duration) time.Duration {
 
 // mode returns how to wait for a peer, or with none for any.
 func (e *Endpoint) mode(p *pair) progress.Mode {
-	if p == nil && e.oneHost || p != nil && p.local != remoteRank {
+	if p == nil && e.oneHost || p != nil && p.hostRank != otherHost {
 		return progress.Host
 	}
 	return progress.Network

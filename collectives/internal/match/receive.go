@@ -19,8 +19,8 @@ func (e *MismatchError) Error() string {
 	return fmt.Sprintf("a message of %d %s does not fit", e.Count, e.Type)
 }
 
-// A message has arrived: whole, or as a request to send.
-type message struct {
+// An arrival is a message that has come: whole, or as a request to send.
+type arrival struct {
 	typeID uint64
 	count  int
 	data   []byte
@@ -30,10 +30,10 @@ type message struct {
 
 	// While it is unexpected.
 	from              *pair
-	inPair, inChannel node[message]
+	inPair, inChannel node[arrival]
 }
 
-func (m *message) size() int { return len(m.data) + int(m.remote.size) }
+func (m *arrival) size() int { return len(m.data) + int(m.remote.size) }
 
 // Receive starts r, which owns m's data until it is done. Receives match in the
 // order in which they were started.
@@ -47,36 +47,41 @@ func (ch *Channel) postReceive(r *Request) (waits bool) {
 	}
 	for m := unexpected.first(); m != nil; m = unexpected.first() {
 		matched := m.from.match(r, m)
-		if m.from.discard(m); matched {
+		m.from.discard(m)
+		if matched {
 			return false
 		}
 	}
 	posted.push(&r.queued, r)
-	if r.pair == nil {
+	switch {
+	case r.pair == nil:
 		ch.failIfAlone()
-	} else if ch.context.watch(r.pair.peer); r.pair.left.Load() {
+	case r.pair.left.Load():
 		r.finish(ErrLeft)
+	default:
+		ch.context.subscribe(r.pair.peer)
 	}
 	return !r.Met() // it cannot have succeeded, and so has not been reset
 }
 
 // arrive gives m, whose data is borrowed, to the oldest receive that wants it.
-func (p *pair) arrive(m *message) {
+func (p *pair) arrive(m *arrival) {
 	if r := p.oldestReceive(); r != nil {
 		p.match(r, m)
 		return
 	}
-	kept := p.channel.endpoint.spareMessages.get()
-	*kept = message{typeID: m.typeID, count: m.count, data: append(kept.data[:0], m.data...), remote: m.remote, handle: m.handle, from: p}
+	kept := p.channel.endpoint.spareArrivals.get()
+	*kept = arrival{typeID: m.typeID, count: m.count, data: append(kept.data[:0], m.data...), remote: m.remote, handle: m.handle, from: p}
 	p.unexpected.push(&kept.inPair, kept)
 	p.channel.unexpected.push(&kept.inChannel, kept)
 }
 
-func (p *pair) discard(m *message) {
+func (p *pair) discard(m *arrival) {
 	m.inPair.remove()
 	m.inChannel.remove()
-	if m.from = nil; cap(m.data) <= 2*MaxCollectiveEager { // one to this rank itself has any size
-		p.channel.endpoint.spareMessages.put(m)
+	m.from = nil
+	if cap(m.data) <= 2*MaxCollectiveEager { // one to this rank itself has any size
+		p.channel.endpoint.spareArrivals.put(m)
 	}
 }
 
@@ -97,10 +102,10 @@ func (p *pair) oldestReceive() *Request {
 
 // match consumes m, and reports whether r got it: its sender may have been
 // quicker to withdraw it.
-func (p *pair) match(r *Request, m *message) bool {
+func (p *pair) match(r *Request, m *arrival) bool {
 	e := p.channel.endpoint
 	p.credit(m)
-	if m.handle != overshm.NoHandle && !e.host.Load().Match(p.local, m.handle, m.remote.id) {
+	if m.handle != overshm.NoHandle && !e.host.Load().Match(p.hostRank, m.handle, m.remote.id) {
 		return false
 	}
 	r.Peer, r.pair = p.rank, p
@@ -126,7 +131,7 @@ func (p *pair) match(r *Request, m *message) bool {
 }
 
 // credit gives back the window that m took, in large sums.
-func (p *pair) credit(m *message) {
+func (p *pair) credit(m *arrival) {
 	if p.rank == p.channel.endpoint.me {
 		return
 	}
@@ -158,7 +163,8 @@ func (p *pair) withdraw(id uint64) {
 	if r.Type.Variable {
 		r.Data = r.Data[:len(r.Data)-len(rv.rest)]
 	}
-	if r.Peer = r.source; rv.cancelled != nil {
+	r.Peer = r.source
+	if rv.cancelled != nil {
 		r.finish(rv.cancelled)
 		return
 	}

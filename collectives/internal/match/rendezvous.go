@@ -1,19 +1,11 @@
 package match
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
-)
-
-const (
-	// maxRead bounds how long one read keeps the endpoint's lock.
-	maxRead = 1 << 20
-	// maxPiece lets the receiver copy one piece while the sender copies the next.
-	maxPiece = 32<<10 - headerSize
 )
 
 // A rendezvous is one side of a large message. Once a receive has matched the
@@ -54,7 +46,7 @@ func (r *Request) beginRendezvous(buffer []byte) *rendezvous {
 func (r *Request) requestToSend() {
 	p, rv := r.pair, r.beginRendezvous(r.Data)
 	rv.remote = remote{id: rv.id, size: uint64(len(r.Data))}
-	if p.local != remoteRank {
+	if p.hostRank != otherHost {
 		rv.handle = r.channel.endpoint.host.Load().Expose(rv.id)
 		rv.remote.address = uint64(uintptr(unsafe.Pointer(&r.Data[0])))
 	}
@@ -70,11 +62,12 @@ func (r *Request) requestToSend() {
 }
 
 // matchRequestToSend starts the receiver's side.
-func (r *Request) matchRequestToSend(m *message, into []byte) {
+func (r *Request) matchRequestToSend(m *arrival, into []byte) {
 	rv := r.beginRendezvous(into)
 	rv.remote, rv.handle = m.remote, m.handle
 	// Two idle cores are quicker with two copies than the kernel is with one.
-	if rv.startMoving(); rv.handle == overshm.NoHandle || m.idle && r.channel.endpoint.hasFreeCore() {
+	rv.startMoving()
+	if rv.handle == overshm.NoHandle || m.idle && r.channel.endpoint.hasFreeCore() {
 		rv.clearToSend()
 	} else {
 		rv.startCopying()
@@ -93,27 +86,13 @@ func (rv *rendezvous) startMoving() {
 	r.channel.notify(r) // a waiter that sleeps goes back to polling
 }
 
-func (rv *rendezvous) startCopying() {
-	e := rv.request.channel.endpoint
-	e.copies.push(&rv.inCopies, rv)
-	e.copying.Store(true)
-	e.expect()
-}
-
-func (rv *rendezvous) stopCopying() {
-	e := rv.request.channel.endpoint
-	rv.inCopies.remove()
-	if e.copies.first() == nil && e.copying.Load() {
-		e.copying.Store(false)
-	}
-}
-
 func (rv *rendezvous) clearToSend() {
 	r := rv.request
 	p := r.pair
-	if rv.transferID = rv.id; p.local == remoteRank {
+	rv.transferID = rv.id
+	if p.hostRank == otherHost {
 		var transferID uint32
-		transferID, rv.transfer = r.channel.endpoint.net.Pull(p.rank, rv.rest, rv.onTransferred())
+		transferID, rv.transfer = r.channel.endpoint.net.Pull(p.rank, rv.rest, rv.beginTransfer())
 		rv.transferID = uint64(transferID)
 	}
 	if rv.handle == overshm.NoHandle {
@@ -122,13 +101,15 @@ func (rv *rendezvous) clearToSend() {
 	p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.transferID))
 }
 
-// onTransferred returns the network's callback.
-func (rv *rendezvous) onTransferred() func() {
+// beginTransfer returns the network's callback for its end.
+func (rv *rendezvous) beginTransfer() (done func()) {
 	e := rv.request.channel.endpoint
+	e.transfers.Add(1)
 	return func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		if rv.request != nil {
+			rv.request.pair.advances++
 			rv.request.finish(rv.abandoned)
 		}
 	}
@@ -137,6 +118,7 @@ func (rv *rendezvous) onTransferred() func() {
 func (rv *rendezvous) deliver(k kind, body []byte) {
 	r := rv.request
 	p := r.pair
+	p.advances++
 	switch k {
 	case kindPiece:
 		if rv.rest = rv.rest[copy(rv.rest, body):]; len(rv.rest) == 0 {
@@ -147,8 +129,9 @@ func (rv *rendezvous) deliver(k kind, body []byte) {
 		r.finish(nil) // only the receiver sees a mismatch
 	case kindClearToSend:
 		rv.transferID = decode[uint64](body)
-		if rv.startMoving(); p.local == remoteRank {
-			rv.transfer = r.channel.endpoint.net.Push(p.rank, uint32(rv.transferID), rv.rest, rv.onTransferred())
+		rv.startMoving()
+		if p.hostRank == otherHost {
+			rv.transfer = r.channel.endpoint.net.Push(p.rank, uint32(rv.transferID), rv.rest, rv.beginTransfer())
 		} else {
 			rv.startCopying()
 		}
@@ -159,66 +142,16 @@ func (rv *rendezvous) deliver(k kind, body []byte) {
 	p.flush()
 }
 
-// copySome makes one read, and sends the pieces that there is room for.
-func (e *Endpoint) copySome(host *overshm.Transport) (worked bool) {
-	read := false
-	for rv := range e.copies.all() {
-		if rv.request.sending {
-			worked = rv.sendPieces(host) || worked
-		} else if !read {
-			rv.read(host)
-			read = true
-		}
-	}
-	return worked || read
-}
-
-func (rv *rendezvous) read(host *overshm.Transport) {
-	r, n := rv.request, min(len(rv.rest), maxRead)
-	done := int(rv.remote.size) - len(rv.rest)
-	switch err := host.Read(r.pair.local, rv.handle, rv.remote.id, rv.rest[:n], uintptr(rv.remote.address)+uintptr(done)); {
-	case errors.Is(err, overshm.ErrRevoked):
-		rv.stopCopying() // the sender's context has broken, and that news ends the request
-	case err != nil:
-		rv.stopCopying()
-		rv.rest = r.Data[len(r.Data)-int(rv.remote.size):]
-		rv.clearToSend()
-	case n < len(rv.rest):
-		rv.rest = rv.rest[n:]
-	default:
-		r.pair.send(kindFinish, rv.remote.id, nil)
-		r.finish(nil)
-	}
-}
-
-// sendPieces sends a few at most, since the receiver may keep up for ever.
-func (rv *rendezvous) sendPieces(host *overshm.Transport) (sent bool) {
-	const few = 8
-	r := rv.request
-	h := r.pair.header(kindPiece, rv.transferID)
-	for range few {
-		n := min(len(rv.rest), maxPiece)
-		if r.pair.left.Load() {
-			r.finish(ErrLeft)
-			return true
-		}
-		if !host.TrySend(r.pair.local, bytesOf(h), rv.rest[:n]) {
-			return sent
-		}
-		if rv.rest, sent = rv.rest[n:], true; len(rv.rest) == 0 {
-			r.finish(nil)
-			break
-		}
-	}
-	return true
-}
-
 // end parts a rendezvous from its request.
 func (rv *rendezvous) end() {
 	r := rv.request
 	p, e := r.pair, r.channel.endpoint
-	if rv.stopCopying(); rv.moving {
+	rv.stopCopying()
+	if rv.moving {
 		e.moving.Add(-1)
+	}
+	if rv.transfer != nil {
+		e.transfers.Add(-1)
 	}
 	if host := e.host.Load(); r.sending && rv.handle != overshm.NoHandle && host != nil {
 		host.Release(rv.handle)

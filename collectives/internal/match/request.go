@@ -9,9 +9,9 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
-// watchAllAfter spares a receive from AnySource a frame to every member, unless
+// subscribeAllAfter spares a receive from AnySource a frame to every member, unless
 // it has to wait long.
-const watchAllAfter = time.Second
+const subscribeAllAfter = time.Second
 
 // A Message is what to send or to receive. A receive takes only an equal type
 // and count. One of a variable type takes any length, and appends it to Data.
@@ -51,14 +51,14 @@ type Request struct {
 // Met implements progress.Condition: it reports whether r is done.
 func (r *Request) Met() bool { return r.done.Load() }
 
-// Signal implements progress.Condition.
-func (r *Request) Signal() *progress.Signal { return &r.signal }
+// PrepareToSleep implements progress.Condition.
+func (r *Request) PrepareToSleep() *progress.Signal { return &r.signal }
 
 // Err returns the result of a request that is done.
 func (r *Request) Err() error { return r.err }
 
-// Context returns the context with which r was started.
-func (r *Request) Context() context.Context { return r.ctx }
+// CallContext returns the context with which r was started.
+func (r *Request) CallContext() context.Context { return r.ctx }
 
 // Reset readies a request that has succeeded, and that nobody else has,
 // for another start.
@@ -74,12 +74,12 @@ func (r *Request) Wait(limit time.Duration) bool {
 		return true
 	}
 	e := r.channel.endpoint
-	if r.source == AnySource && limit > watchAllAfter {
-		if r.Wait(watchAllAfter) {
+	if r.source == AnySource && limit > subscribeAllAfter {
+		if r.Wait(subscribeAllAfter) {
 			return true
 		}
 		for _, rank := range r.channel.context.members {
-			r.channel.context.Watch(rank)
+			r.channel.context.Subscribe(rank)
 		}
 	}
 	if done := e.Engine.Wait(r.ctx, r, r.mode, limit); done || r.ctx.Err() == nil {
@@ -118,7 +118,8 @@ func (r *Request) finish(err error) {
 }
 
 func (ch *Channel) notify(r *Request) {
-	if r.signal.Notify(); ch.tag == CollectiveTag {
+	r.signal.Notify()
+	if ch.tag == CollectiveTag {
 		ch.context.Changed.Notify()
 	}
 }

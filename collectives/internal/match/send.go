@@ -10,7 +10,7 @@ func (ch *Channel) TrySend(ctx context.Context, m *Message) bool {
 	}
 	ch.endpoint.mu.Lock()
 	p := ch.pair(m.Peer)
-	ok := ch.context.Err() == nil && !p.left.Load() && p.unsent.first() == nil && p.maySend(m)
+	ok := ch.context.Err() == nil && ch.context.closing == nil && !p.left.Load() && p.unsent.first() == nil && p.maySend(m)
 	if ok {
 		p.sendEager(m)
 	}
@@ -25,7 +25,7 @@ func (p *pair) postSend(r *Request) {
 	switch e := p.channel.endpoint; {
 	case p.rank == e.me:
 		e.typeNames[r.Type.ID] = r.Type.Name
-		p.arrive(&message{typeID: r.Type.ID, count: r.Count, data: r.Data})
+		p.arrive(&arrival{typeID: r.Type.ID, count: r.Count, data: r.Data})
 		r.finish(nil)
 	case p.left.Load():
 		r.finish(ErrLeft)
@@ -37,6 +37,9 @@ func (p *pair) postSend(r *Request) {
 
 // flush starts as many sends as may go.
 func (p *pair) flush() {
+	if p.channel.context.closing != nil {
+		return
+	}
 	for r := range p.unsent.all() {
 		switch err := r.ctx.Err(); {
 		case err != nil:
@@ -75,11 +78,13 @@ func (p *pair) sendEager(m *Message) {
 
 // prepare comes before the first frame of a message.
 func (p *pair) prepare(m *Message) {
-	if p.spent += p.cost(len(m.Data)); m.Type == p.lastType {
+	p.spent += p.cost(len(m.Data))
+	if m.Type == p.lastType {
 		return
 	}
 	p.lastType, p.told = m.Type, true
-	if p.channel.context.watch(p.peer); p.channel.tag != CollectiveTag {
+	p.channel.context.subscribe(p.peer)
+	if p.channel.tag != CollectiveTag {
 		p.channel.endpoint.nameType(p.route, m.Type)
 	}
 }

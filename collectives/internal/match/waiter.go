@@ -42,7 +42,8 @@ func (w *Waiter) Follow(parent *Context) {
 	if w.parent != nil {
 		w.parent.children = slices.DeleteFunc(w.parent.children, func(c *Context) bool { return c == w.Context })
 	}
-	if w.parent = parent; parent != nil {
+	w.parent = parent
+	if parent != nil {
 		parent.children = append(parent.children, w.Context)
 	}
 }
@@ -74,7 +75,7 @@ func (w *Waiter) Stalled() time.Duration {
 }
 
 // Await waits for a condition that peer brings about. Context.Changed is what
-// wakes it; c.Signal is called only to say that the wait is about to sleep.
+// wakes it; c.PrepareToSleep is called only to say that the wait is about to sleep.
 func (w *Waiter) Await(peer Rank, c progress.Condition, m progress.Mode) error {
 	w.awaited, w.peer, w.left, w.leftParent = c, peer, nil, nil
 	engine := w.Context.endpoint.Engine
@@ -131,16 +132,16 @@ func (w *Waiter) wasLeft() bool {
 // Met implements progress.Condition for the wait under way.
 func (w *Waiter) Met() bool { return w.awaited.Met() || w.Err() != nil || w.wasLeft() }
 
-// Signal implements progress.Condition for the wait under way.
-func (w *Waiter) Signal() *progress.Signal {
+// PrepareToSleep implements progress.Condition for the wait under way.
+func (w *Waiter) PrepareToSleep() *progress.Signal {
 	w.asleep.CompareAndSwap(0, int64(w.Context.endpoint.Engine.Clock()))
 	// A request ends by itself if its peer leaves, unless it is still arriving.
 	if _, isRequest := w.awaited.(*Request); !isRequest {
-		w.left = w.Context.Watch(w.peer)
+		w.left = w.Context.Subscribe(w.peer)
 	}
 	if w.parent != nil {
-		w.leftParent = w.parent.Watch(w.peer)
+		w.leftParent = w.parent.Subscribe(w.peer)
 	}
-	w.awaited.Signal()
+	w.awaited.PrepareToSleep()
 	return &w.Context.Changed
 }

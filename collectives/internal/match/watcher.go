@@ -59,7 +59,8 @@ func (ws *watchers) sweep() {
 }
 
 func (ws *watchers) drop(w *watcher) {
-	if w.stop(); ws.byDone[w.done] == w {
+	w.stop()
+	if ws.byDone[w.done] == w {
 		delete(ws.byDone, w.done)
 	}
 	ws.recent = nil

@@ -36,7 +36,8 @@ func (p *Peers) Merge(buf []byte) error {
 		return p.AllReduce(buf, 1, kernel.Or)
 	}
 	verdict, merged, err := p.Agree(call.Signature{Pattern: call.AllReduce, Count: int64(len(buf))}, buf, kernel.Or)
-	if copy(buf, merged); err == nil && verdict.Conflict() {
+	copy(buf, merged)
+	if err == nil && verdict.Conflict() {
 		return errors.New("ranks run different versions of tutti")
 	}
 	return err

@@ -25,12 +25,12 @@ type Peers struct {
 
 	waiter             *match.Waiter
 	channel            *match.Channel
-	outgoing, incoming transfer
+	outgoing, incoming request
 	mine, theirs       []byte // messages of Agree
 }
 
-// A transfer is a request, and whether it has been started.
-type transfer struct {
+// A request also knows whether it has been started.
+type request struct {
 	match.Request
 	started bool
 }
@@ -54,26 +54,26 @@ func (p *Peers) startReceive(from int, t *call.Type, in []byte) {
 	p.channel.Receive(context.Background(), &p.incoming.Request, &match.Message{Peer: p.member(from), Type: t, Count: len(in), Data: in})
 }
 
-// finish waits for a transfer, if it was started, and returns its buffer.
-func (p *Peers) finish(t *transfer) ([]byte, error) {
-	if !t.started {
+// finish waits for a request, if it was started, and returns its buffer.
+func (p *Peers) finish(r *request) ([]byte, error) {
+	if !r.started {
 		return nil, nil
 	}
-	if err := p.waiter.Finish(&t.Request); err != nil {
+	if err := p.waiter.Finish(&r.Request); err != nil {
 		return nil, err
 	}
-	data := t.Data
-	t.started = false
-	t.Reset()
+	data := r.Data
+	r.started = false
+	r.Reset()
 	return data, nil
 }
 
-// Abandon returns once the transfers of a call that failed have let go of their
+// Abandon returns once the requests of a call that failed have let go of their
 // buffers. If MPI does not, it ends the job with cause.
 func (p *Peers) Abandon(cause error) {
-	for _, t := range []*transfer{&p.incoming, &p.outgoing} {
-		if t.started {
-			p.waiter.Abandon(&t.Request, cause)
+	for _, r := range []*request{&p.incoming, &p.outgoing} {
+		if r.started {
+			p.waiter.Abandon(&r.Request, cause)
 		}
 	}
 }
@@ -121,7 +121,8 @@ func (q cube) across(member, bit int) int {
 	if q.paired(member) {
 		corner = member / 2
 	}
-	if corner ^= bit; corner < q.pairs {
+	corner ^= bit
+	if corner < q.pairs {
 		return 2*corner + 1
 	}
 	return corner + q.pairs

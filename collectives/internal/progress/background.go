@@ -68,54 +68,97 @@ func (e *Engine) resumeDeferred() {
 	e.deferred = e.deferred[:0]
 }
 
-// background is in one of two states. While the rank's own goroutines poll, it
-// stands by and polls once a tick. Otherwise it is armed, and sleeps until there
-// is work.
+// The background is in one of two states.
+//
+//	State        Polls                    After
+//	standing by  once a tick              Expect, which a waiter calls when it does work
+//	armed        when the doorbell rings  HandOver, or standbyTicks without an Expect
+//
+// In both it polls a network that needs it after each nap, and resumes the tasks
+// that have been deferred for a tick.
+type background struct {
+	*Engine
+	standbyEnd    time.Duration
+	networkPolled time.Duration // when that last found nothing
+	resumeAt      time.Duration // Forever while no task is deferred
+}
+
 func (e *Engine) background() {
 	defer close(e.stopped)
+	b := background{Engine: e, resumeAt: Forever}
 	timer := time.NewTimer(Forever)
 	defer timer.Stop()
-	var standbyEnd, networkPolled time.Duration
 	for {
-		now, tick := e.Clock(), e.policy.Load().tick
-		if e.handedOver.Swap(false) {
-			standbyEnd = 0
-		}
-		if e.driven.Swap(false) {
-			standbyEnd = now + standbyTicks*tick
-		}
-		standing := now < standbyEnd
-		if !standing {
-			// A look must follow, for what came just before.
-			e.armed.Store(true)
-			e.source.Arm()
-		}
-
-		worked, nap := e.source.PollHost(), e.source.Nap(now-time.Duration(e.networkWanted.Load()))
-		if nap != Forever && now >= networkPolled+nap {
-			if e.source.PollNetwork() {
-				worked = true
-				e.networkWanted.Store(int64(now))
-			}
-			if !worked || standing {
-				networkPolled = now
+		if nap := b.step(); nap > 0 {
+			timer.Reset(nap)
+			select {
+			case <-e.wake:
+			case <-timer.C:
+			case <-e.stop:
 			}
 		}
-		if worked && !e.driven.Load() {
-			continue
-		}
-
-		if nap -= now - networkPolled; standing || e.anyDeferred.Load() {
-			nap = min(nap, tick)
-		}
-		timer.Reset(nap)
 		select {
 		case <-e.stop:
 			return
-		case <-e.wake:
-		case <-timer.C:
-			e.resumeDeferred()
+		default:
+			e.armed.Store(false)
 		}
-		e.armed.Store(false)
 	}
+}
+
+// step polls once, and returns how long it may sleep unless it is woken.
+func (b *background) step() (nap time.Duration) {
+	now, tick := b.Clock(), b.policy.Load().tick
+	if b.handedOver.Swap(false) {
+		b.standbyEnd = 0
+	}
+	if b.driven.Swap(false) {
+		b.standbyEnd = now + standbyTicks*tick
+	}
+	standingBy := now < b.standbyEnd
+	nap = tick
+	if !standingBy {
+		// The polls below find whatever came just before this.
+		b.armed.Store(true)
+		b.source.Arm()
+		nap = Forever
+	}
+
+	onHost := b.source.PollHost()
+	onNetwork, networkNap := b.pollNetwork(now)
+	nap = min(nap, b.resumeIfDue(now, tick))
+	switch {
+	case !onHost && !onNetwork:
+		return min(nap, networkNap)
+	case standingBy && b.driven.Load():
+		return nap // a waiter will do the rest
+	default:
+		return 0
+	}
+}
+
+// pollNetwork polls if that is due, and says when it next will be.
+func (b *background) pollNetwork(now time.Duration) (worked bool, nap time.Duration) {
+	nap = b.source.Nap(now - time.Duration(b.networkWanted.Load()))
+	if due := b.networkPolled + nap; nap == Forever || now < due {
+		return false, due - now
+	}
+	if worked = b.source.PollNetwork(); worked {
+		b.networkWanted.Store(int64(now))
+	} else {
+		b.networkPolled = now
+	}
+	return worked, nap
+}
+
+// resumeIfDue returns how long it is until it will be due.
+func (b *background) resumeIfDue(now, tick time.Duration) time.Duration {
+	if b.resumeAt == Forever && b.anyDeferred.Load() {
+		b.resumeAt = now + tick
+	}
+	if now >= b.resumeAt {
+		b.resumeAt = Forever
+		b.resumeDeferred()
+	}
+	return b.resumeAt - now
 }

@@ -17,8 +17,12 @@ type Source interface {
 	PollHost() bool
 	PollNetwork() bool
 
-	// Patience is how long the traffic asks a waiter to go on polling.
-	Patience(m Mode) time.Duration
+	// Streaming reports whether a large message is under way, so that work is
+	// likely to be followed by more.
+	Streaming() bool
+
+	// NetworkPatience is how long the network asks a waiter to go on polling.
+	NetworkPatience() time.Duration
 
 	// Arm has Engine.Wake called when PollHost next has work.
 	Arm()

@@ -20,6 +20,8 @@ type traffic struct {
 	engine            *Engine
 	onHost, onNetwork atomic.Int32
 	armed             atomic.Bool
+	oneAtATime        bool
+	takes             time.Duration
 	beforeArm         func()
 	nap               time.Duration
 	done              atomic.Int32
@@ -27,8 +29,13 @@ type traffic struct {
 }
 
 func (s *traffic) do(waiting *atomic.Int32) bool {
-	n := waiting.Swap(0)
+	n := waiting.Load()
+	if s.oneAtATime {
+		n = min(n, 1)
+	}
 	if n > 0 {
+		waiting.Add(-n)
+		time.Sleep(s.takes)
 		s.done.Add(n)
 		s.signal.Notify()
 	}
@@ -37,7 +44,8 @@ func (s *traffic) do(waiting *atomic.Int32) bool {
 
 func (s *traffic) PollHost() bool                  { return s.do(&s.onHost) }
 func (s *traffic) PollNetwork() bool               { return s.do(&s.onNetwork) }
-func (*traffic) Patience(Mode) time.Duration       { return 0 }
+func (*traffic) Streaming() bool                   { return false }
+func (*traffic) NetworkPatience() time.Duration    { return 0 }
 func (s *traffic) Nap(time.Duration) time.Duration { return s.nap }
 
 func (s *traffic) Arm() {
@@ -104,8 +112,8 @@ type lateCondition struct {
 	met    bool
 }
 
-func (c *lateCondition) Met() bool       { return c.met }
-func (c *lateCondition) Signal() *Signal { c.met = true; return &c.signal }
+func (c *lateCondition) Met() bool               { return c.met }
+func (c *lateCondition) PrepareToSleep() *Signal { c.met = true; return &c.signal }
 
 func TestConditionIsCheckedAfterEnlisting(t *testing.T) {
 	run(t, ticking, new(traffic), func(t *testing.T, s *traffic) {
@@ -191,5 +199,25 @@ func TestDeferredTaskIsResumed(t *testing.T) {
 		s.engine.Defer(task)
 		assert.True(t, s.wait(t.Context(), 2))
 		assert.Equal(t, start, s.engine.Clock(), "a wait may depend on it")
+	})
+}
+
+func TestWorkThatComesWhileArmingIsFinished(t *testing.T) {
+	s := &traffic{oneAtATime: true}
+	s.beforeArm = func() {
+		s.onHost.Add(3)
+		s.engine.driven.Store(true) // an Expect that found it not yet armed
+	}
+	run(t, new(Policy), s, func(t *testing.T, s *traffic) { assert.EqualValues(t, 3, s.done.Load()) })
+}
+
+func TestBusyBackgroundResumesTasks(t *testing.T) {
+	run(t, ticking, &traffic{oneAtATime: true, takes: time.Millisecond}, func(t *testing.T, s *traffic) {
+		s.onHost.Add(1000)
+		s.arrive()
+		resumed := make(chan time.Duration, 1)
+		time.Sleep(standbyTicks * ticking.tick)
+		s.engine.Defer(&Task{Resume: func() { resumed <- s.engine.Clock() }})
+		assert.Less(t, <-resumed, 2*standbyTicks*ticking.tick)
 	})
 }

@@ -10,9 +10,9 @@ import (
 type Condition interface {
 	Met() bool
 
-	// Signal is called before each sleep. The signal is notified whenever Met
-	// may have become true.
-	Signal() *Signal
+	// PrepareToSleep comes before each sleep. It sees to it that the signal is
+	// notified whenever Met may have become true.
+	PrepareToSleep() *Signal
 }
 
 // When makes a Condition of a function.
@@ -23,8 +23,8 @@ type condition struct {
 	met    func() bool
 }
 
-func (c condition) Met() bool       { return c.met() }
-func (c condition) Signal() *Signal { return c.signal }
+func (c condition) Met() bool               { return c.met() }
+func (c condition) PrepareToSleep() *Signal { return c.signal }
 
 // A Mode says what a wait polls.
 type Mode uint8
@@ -82,7 +82,7 @@ func (e *Engine) poll(ctx context.Context, c Condition, m Mode, start, deadline 
 	}
 	e.pollers.Add(1)
 	defer e.pollers.Add(-1)
-	for turn := 1; ; turn++ {
+	for turn, idleSince := 1, start; ; turn++ {
 		worked := e.PollHost()
 		if (m == Network || p.ownCore && turn%64 == 0) && e.source.PollNetwork() {
 			worked = true
@@ -98,7 +98,10 @@ func (e *Engine) poll(ctx context.Context, c Condition, m Mode, start, deadline 
 		if now-start > resumeAfter && e.anyDeferred.Load() {
 			e.resumeDeferred()
 		}
-		if turn > p.turns && now-start > p.patience && now-start > e.source.Patience(m) {
+		if worked && e.source.Streaming() {
+			idleSince = now
+		}
+		if idle := now - idleSince; turn > p.turns && idle > p.patience && (m == Host || idle > e.source.NetworkPatience()) {
 			return false
 		}
 		if !worked {
@@ -129,7 +132,7 @@ func (e *Engine) yield(p *Policy, turn int, schedule bool) {
 
 // sleep leaves the traffic to the background until c's signal is notified.
 func (e *Engine) sleep(ctx context.Context, c Condition, m Mode, deadline time.Duration) {
-	signal, s := c.Signal(), e.sleepers.Get().(*sleeper)
+	signal, s := c.PrepareToSleep(), e.sleepers.Get().(*sleeper)
 	defer e.sleepers.Put(s)
 	signal.enlist(s)
 	defer signal.dismiss(s)

@@ -17,7 +17,7 @@ func (h *Host) publish(word *atomic.Uint32, value uint32) {
 func (h *Host) wakeSleepers() {
 	for rank, member := range h.members {
 		if int(h.counters[rank].sleepsOn.Load()) == h.me+1 {
-			h.waiter.Context.Wake(member)
+			h.waiter.Context.NotifyMember(member)
 		}
 	}
 }
@@ -50,7 +50,7 @@ type awaited struct {
 
 func (a *awaited) Met() bool { return reached(a.word.Load(), a.target) }
 
-func (a *awaited) Signal() *progress.Signal {
+func (a *awaited) PrepareToSleep() *progress.Signal {
 	h := a.host
 	if !a.asleep {
 		a.asleep = true

@@ -13,7 +13,7 @@ func Claim(name call.Name, claim string, failure error) *call.Call {
 
 // agree compares s across the team. Who waits for whom depends on the layout
 // alone, so ranks in different calls still meet.
-func (t *Team) agree(s *call.Signature, in *inline) (agreed bool, err error) {
+func (t *Team) agree(s *call.Signature, in *inline, posted bool) (agreed bool, err error) {
 	if t.host == nil {
 		among := &t.all
 		if t.Shared {
@@ -26,10 +26,10 @@ func (t *Team) agree(s *call.Signature, in *inline) (agreed bool, err error) {
 		return t.lead(*s, in)
 	}
 
-	if !t.posted {
+	if !posted {
 		t.post(s, in)
 	}
-	if t.posted = false; len(t.Hosts) > 1 {
+	if len(t.Hosts) > 1 {
 		verdict, _ := t.host.Payloads(t.packedSize(in))
 		in.unpack(verdict)
 		return t.host.Matches(s, 0, 1)

@@ -39,7 +39,8 @@ var conflict call.Signature
 // plan decides, from the signature and the layout alone, whether c's payload is
 // inline. It returns the signature to agree on.
 func (t *Team) plan(in *inline, c *call.Call) *call.Signature {
-	if in.own = -1; c.Invalid != nil {
+	in.own = -1
+	if c.Invalid != nil {
 		return &conflict
 	}
 	op, size := &operations[c.Pattern], c.BlockSize()

@@ -82,7 +82,7 @@ func Open(ctx context.Context, c Config) (*Team, error) {
 		err = t.setUp(ctx, call.NameOpen, t.locateRanks, t.findLayout, t.connectHost, t.mapSlots)
 	}
 	if err != nil {
-		return nil, errors.Join(t.abandon(err), j.leave(true))
+		return nil, errors.Join(t.discard(err), j.leave(true))
 	}
 	return t, nil
 }
@@ -112,13 +112,13 @@ func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank, own func(*T
 	shake := j.newTeam(^id, t.JobRanks(sorted), sorted)
 	sub.waiter.Follow(t.Context)
 	shake.waiter.Follow(t.Context)
-	err := shake.abandon(shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil)))
+	err := shake.discard(shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil)))
 	if err == nil {
 		err = sub.setUp(ctx, call.NameNewGroup, sub.findLayout, sub.mapSlots)
 	}
 	if err != nil {
 		// This also tells a rank that came just in time to pass the handshake.
-		return sub.abandon(err)
+		return sub.discard(err)
 	}
 	sub.waiter.Follow(nil)
 	j.adopt(sub, own(sub))
@@ -145,8 +145,8 @@ func (t *Team) JobRanks(ranks []Rank) []Rank {
 	return jobRanks
 }
 
-// abandon closes a team that nobody else has seen, and returns err.
-func (t *Team) abandon(err error) error {
+// discard closes a team that nobody else has seen, and returns err.
+func (t *Team) discard(err error) error {
 	_ = t.Close(match.ErrLeft) // it has nothing native, so nothing can fail
 	return err
 }

@@ -93,7 +93,8 @@ func (t *Team) mapStages() error {
 		refusal = fmt.Errorf("%d groups of this rank have memory for large payloads already", maxStaged)
 	}
 	region, ok, err := t.share(len(t.neighbours())*shmalgo.StagesPerRank, refusal)
-	if t.staging = unstaged; ok {
+	t.staging = unstaged
+	if ok {
 		t.staging = staged
 	}
 	if region != nil {
@@ -109,7 +110,8 @@ func (t *Team) mapStages() error {
 func (t *Team) share(size int, failure error) (region *shm.Region, ok bool, err error) {
 	defer func() {
 		if region != nil {
-			if region.Unlist(); !ok {
+			region.Unlist()
+			if !ok {
 				region.Unmap()
 				region = nil
 			}

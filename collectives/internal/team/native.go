@@ -134,7 +134,8 @@ func (t *Team) uninterruptibly(run func() error) error {
 		}
 	})
 	err := run()
-	if returned.Store(true); !watcher.Stop() {
+	returned.Store(true)
+	if !watcher.Stop() {
 		t.Context.Changed.Notify()
 		<-watched
 	}

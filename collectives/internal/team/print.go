@@ -62,7 +62,8 @@ func (p *printer) serve() {
 		var r match.Request
 		p.channel.Receive(context.Background(), &r, &match.Message{Peer: match.AnySource, Type: call.Byte.Encoded})
 		<-r.Done() // Wait would poll, and keep a core awake
-		if r.Wait(progress.Forever); r.Err() != nil {
+		r.Wait(progress.Forever)
+		if r.Err() != nil {
 			return
 		}
 		p.print(r.Data)

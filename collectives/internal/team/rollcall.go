@@ -81,7 +81,8 @@ func (t *Team) callRoll(number uint64, cause error) (missing []Rank) {
 	size := len(t.Ranks)
 	r := &roll{answered: make([]bool, size), present: make([]bool, size)}
 	t.mu.Lock()
-	if t.serial++; t.rolls == nil {
+	t.serial++
+	if t.rolls == nil {
 		t.rolls = map[uint32]*roll{}
 	}
 	m.Roll, t.rolls[t.serial] = t.serial, r
@@ -91,7 +92,7 @@ func (t *Team) callRoll(number uint64, cause error) (missing []Rank) {
 	t.tellOthers(m.encode())
 	left := make([]*atomic.Bool, size)
 	for i, rank := range t.Ranks {
-		left[i] = t.Context.Watch(rank)
+		left[i] = t.Context.Subscribe(rank)
 	}
 	interrupted := false
 	t.await(answerTime, func() bool {

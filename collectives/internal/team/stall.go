@@ -72,7 +72,8 @@ func (t *Team) fail(reason error) (report error) {
 		t.Context.BreakEverywhere(reason)
 		report = t.awaitReport()
 	}
-	if t.all.Abandon(report); t.leadsAcrossHosts() {
+	t.all.Abandon(report)
+	if t.leadsAcrossHosts() {
 		t.leaders.Abandon(report)
 	}
 	return report

@@ -32,13 +32,21 @@ type Team struct {
 	host    *shmalgo.Host // nil for a rank that shares memory with nobody
 	staging staging
 
-	entered   atomic.Uint64 // an entry
-	announced bool          // the next Run has been entered,
-	posted    bool          // and its slot filled
-	packed    []byte        // scratch for inline payloads
-	large     call.Call     // whose payload is being moved
+	entered atomic.Uint64 // an entry
+	ahead   headStart     // how much of the next Run is done
+	packed  []byte        // scratch for inline payloads
+	large   call.Call     // whose payload is being moved
 	rollCalls
 }
+
+// A head start is what Announce has done.
+type headStart uint8
+
+const (
+	none headStart = iota
+	hasEntered
+	hasPosted // in its slot, too
+)
 
 // An entry is the number of a rank's latest call, from 1, and its name.
 type entry uint64
@@ -78,8 +86,9 @@ func (t *Team) enter(name call.Name) { t.entered.Store((t.Entered()+1)<<8 | uint
 // host, the other ranks need no more from this one to finish a small call.
 func (t *Team) Announce(ctx context.Context, c *call.Call) {
 	t.enter(c.Name)
-	t.announced, t.posted = true, t.host != nil && !t.leadsAcrossHosts() && t.Context.Err() == nil && ctx.Err() == nil
-	if t.posted {
+	t.ahead = hasEntered
+	if t.host != nil && !t.leadsAcrossHosts() && t.Context.Err() == nil && ctx.Err() == nil {
+		t.ahead = hasPosted
 		var in inline
 		t.post(t.plan(&in, c), &in)
 	}
@@ -87,23 +96,24 @@ func (t *Team) Announce(ctx context.Context, c *call.Call) {
 
 // Run does this rank's part in a collective call.
 func (t *Team) Run(ctx context.Context, c *call.Call) error {
-	if !t.announced {
+	if t.ahead == none {
 		t.enter(c.Name)
 	}
-	t.announced = false
+	posted := t.ahead == hasPosted
+	t.ahead = none
 	if err := t.Context.Err(); err != nil {
 		return err
 	}
-	if err := ctx.Err(); err != nil && !t.posted {
+	if err := ctx.Err(); err != nil && !posted {
 		return t.GiveUp(err)
 	}
 	t.waiter.Begin(ctx)
-	return t.end(t.perform(c))
+	return t.end(t.perform(c, posted))
 }
 
-func (t *Team) perform(c *call.Call) error {
+func (t *Team) perform(c *call.Call, posted bool) error {
 	var in inline
-	agreed, err := t.agree(t.plan(&in, c), &in)
+	agreed, err := t.agree(t.plan(&in, c), &in, posted)
 	if err != nil {
 		return err
 	}

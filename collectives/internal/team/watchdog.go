@@ -14,7 +14,8 @@ type watchdog struct {
 
 func (j *Job) startWatchdog() {
 	w := &j.watchdog
-	if w.stopping = make(chan struct{}); j.WarnAfter <= 0 {
+	w.stopping = make(chan struct{})
+	if j.WarnAfter <= 0 {
 		return
 	}
 	w.running.Go(func() {
@@ -61,7 +62,8 @@ func (t *Team) warn() {
 		}
 		r = &report{missing: t.callRoll(e.number(), nil)}
 	}
-	if t.warnedAt = time.Now(); len(r.missing) > 0 {
+	t.warnedAt = time.Now()
+	if len(r.missing) > 0 {
 		t.Job.Log().Warn("tutti: a collective is still waiting for "+NameRanks(r.missing),
 			"rank", t.labels[t.Me], "call", e.name().String(), "waited", waited.Round(time.Millisecond), "missing", r.missing)
 	}

@@ -19,9 +19,14 @@ const (
 
 // A header starts each rank's part of the region.
 type header struct {
-	address shm.Address
-	asleep  atomic.Uint32 // what the rank wants its doorbell rung for
+	address  shm.Address
+	asleep   atomic.Uint32 // what the rank wants its doorbell rung for
+	_        [apart - 4 - unsafe.Sizeof(shm.Address{})]byte
+	arrivals atomic.Uint32 // numbers the frames of all senders
+	_        [apart - 4]byte
 }
+
+const headerSize = int(unsafe.Sizeof(header{}))
 
 // The bits of header.asleep.
 const (
@@ -33,7 +38,8 @@ const (
 // the number of its first cell.
 type entry struct {
 	sequence atomic.Uint32 // counts the ring's frames, from 1
-	length   uint32
+	length   uint16
+	arrival  uint16
 	inline   [line - 8]byte
 }
 
@@ -65,7 +71,7 @@ func (l layout) maskWords() int { return (int(l) + 63) / 64 }
 func (l layout) maskSize() int  { return (l.maskWords()*8 + apart - 1) / apart * apart }
 
 func (l layout) partSize() int {
-	return apart + l.maskSize() + maxHandles*8 + poolSize + int(l)*l.ringSize()
+	return headerSize + l.maskSize() + maxHandles*8 + poolSize + int(l)*l.ringSize()
 }
 
 // RegionSize is the memory that a host of so many ranks needs.
@@ -78,7 +84,7 @@ func (l layout) part(region []byte, rank int) part {
 		return taken
 	}
 	return part{
-		header:  &view[header](take(apart), 1)[0],
+		header:  &view[header](take(headerSize), 1)[0],
 		polled:  view[atomic.Uint64](take(l.maskSize()), l.maskWords()),
 		handles: view[atomic.Uint64](take(maxHandles*8), maxHandles),
 		cells:   take(poolSize),

@@ -3,8 +3,8 @@
 //
 // Each pair has a small ring, and a frame too long for a ring's entry lies in
 // cells that its sender owns. No rank ever waits for a lock or a turn of
-// another's, so one that is stopped holds up only its own traffic. Only Go's
-// atomics order memory.
+// another's, so one that is stopped holds up its own traffic and no more than its
+// share of cells. Only Go's atomics order memory.
 package overshm
 
 import (
@@ -84,9 +84,9 @@ func (t *Transport) Arm(wantRoom bool) {
 	}
 }
 
-// ring wakes the peer if it sleeps for this reason. Only the first to find it
+// ringDoorbell wakes the peer if it sleeps for this reason. Only the first to find it
 // asleep pays for the system call.
-func (l *link) ring(reason uint32) {
+func (l *link) ringDoorbell(reason uint32) {
 	if l.asleep.Load()&reason != 0 && l.asleep.Swap(0) != 0 {
 		l.peer.Ring()
 	}

@@ -82,18 +82,36 @@ func TestFramesKeepTheirOrderWhileCountersWrap(t *testing.T) {
 }
 
 func TestStoppedReceiverHoldsUpNobodyElse(t *testing.T) {
-	host := newHost(t, new(shm.Heap), 3)
-	for i := range 100 {
-		host[0].Send(1, nil, frame(i, 16<<10))
+	for stopped, atOnce := range map[int]int{1: 3, 4: 1} {
+		host := newHost(t, new(shm.Heap), 2+stopped)
+		for i := range 100 * stopped {
+			host[0].Send(2+i/100, nil, frame(i, 16<<10))
+		}
+		require.True(t, host[0].Backlogged())
+		for i := range 100 {
+			for range atOnce {
+				require.True(t, host[0].TrySend(1, nil, frame(i, MaxFrame)))
+			}
+			require.Len(t, host[1].drain(), atOnce)
+		}
+		for i := range stopped {
+			host[0].Forget(2 + i)
+			assert.Zero(t, host[0].links[2+i].held)
+			assert.Empty(t, host[2+i].drain(), "its cells are another's now")
+		}
+		assert.False(t, host[0].Backlogged())
 	}
-	require.True(t, host[0].Backlogged())
+}
+
+func TestOldestFrameComesFirst(t *testing.T) {
+	host, random := newHost(t, new(shm.Heap), 5), rand.New(rand.NewPCG(5, 6))
+	host[0].arrivals.Store(math.MaxUint16 - 50)
+	var sent [][]byte
 	for i := range 100 {
-		require.True(t, host[0].TrySend(2, nil, frame(i, MaxFrame)))
-		require.Len(t, host[2].drain(), 1)
+		sent = append(sent, frame(i, 1))
+		host[1+random.IntN(4)].Send(0, nil, sent[i])
 	}
-	host[0].Forget(1)
-	assert.False(t, host[0].Backlogged())
-	assert.Zero(t, host[0].links[1].held)
+	assert.Equal(t, sent, host[0].drain())
 }
 
 func TestCellsComeBackFromPeersThatGetNoMore(t *testing.T) {
@@ -156,9 +174,9 @@ func TestPoolFindsEveryRunThatIsFree(t *testing.T) {
 		length := 1 + random.IntN(64)
 		hole := run{uint16(64*random.IntN(poolWords) + random.IntN(65-length)), uint16(length)}
 		p.free(hole)
-		_, ok := p.take(length + 1)
+		_, ok := p.take(length+1, poolWords)
 		require.False(t, ok)
-		taken, _ := p.take(length)
+		taken, _ := p.take(length, poolWords)
 		require.Equal(t, hole, taken)
 	}
 }

@@ -7,8 +7,8 @@ const (
 	poolWords = 11
 	poolSize  = poolWords * 64 * cellSize
 
-	// MaxFrame is the size limit of a frame: the cells of one word of the pool.
-	MaxFrame = 64 * cellSize
+	// MaxFrame is the size limit of a frame, whose cells lie in one word of the pool.
+	MaxFrame = 64*cellSize - 1
 )
 
 // A pool has a bit for each of a sender's cells that is in use.
@@ -19,9 +19,10 @@ type run struct{ first, cells uint16 }
 
 func (r run) mask() uint64 { return (1<<r.cells - 1) << (r.first % 64) }
 
-// take finds the lowest free run, so that a busy sender stays within its cache.
-func (p *pool) take(cells int) (r run, ok bool) {
-	for word := range p {
+// take finds the lowest free run in the first words, so that a busy sender stays
+// within its cache.
+func (p *pool) take(cells, words int) (r run, ok bool) {
+	for word := range words {
 		starts := ^p[word] // of free runs of the length so far
 		for length := 1; length < cells; length *= 2 {
 			starts &= starts >> min(length, cells-length)

@@ -34,21 +34,38 @@ func (r *ring) next() *entry {
 	return nil
 }
 
-// Poll delivers one frame from each sender, and sends what it can of the
-// backlog. It reports whether it did either. A second frame can wait: its
-// receive may not be posted yet, and it would have to be copied aside.
+// Poll delivers the oldest frame, and sends what it can of the backlog. It reports
+// whether it did either. A second frame can wait: its receive may not be posted
+// yet, and it would have to be copied aside.
 func (t *Transport) Poll(h Handler) (worked bool) {
-	polled := 0
-	for word := range t.polled {
-		for set := t.polled[word].Load(); set != 0; set &= set - 1 {
-			worked = t.Deliver(word*64+bits.TrailingZeros64(set), h) || worked
-			polled++
-		}
+	from, polled := t.oldest()
+	// An older frame may have come to a ring that the look had passed.
+	for before := nobody; len(t.links) > 2 && from != before; from, polled = t.oldest() {
+		before = from
 	}
+	worked = from != nobody && t.Deliver(from, h)
 	if polled > maxPolled {
 		t.dropIdle()
 	}
 	return len(t.backlogged) > 0 && t.sendBacklog() || worked
+}
+
+const nobody = -1
+
+// oldest returns the sender of the oldest frame, and how many rings it looked at.
+func (t *Transport) oldest() (from, polled int) {
+	var oldest *entry
+	from = nobody
+	for word := range t.polled {
+		for set := t.polled[word].Load(); set != 0; set &= set - 1 {
+			rank := word*64 + bits.TrailingZeros64(set)
+			if e := t.links[rank].in.next(); e != nil && (oldest == nil || int16(e.arrival-oldest.arrival) < 0) {
+				oldest, from = e, rank
+			}
+			polled++
+		}
+	}
+	return from, polled
 }
 
 // Deliver delivers one sender's next frame, and reports whether there was one.
@@ -64,7 +81,7 @@ func (t *Transport) Deliver(from int, h Handler) bool {
 		h(from, l.cells[int(*e.cell())*cellSize:][:length])
 	}
 	l.in.consumed.Add(1)
-	l.ring(wantsRoom)
+	l.ringDoorbell(wantsRoom)
 	return true
 }
 
@@ -74,7 +91,8 @@ func (t *Transport) dropIdle() {
 	for rank := range t.links {
 		in, word, bit := &t.links[rank].in, &t.polled[rank/64], uint64(1)<<(rank%64)
 		if word.Load()&bit != 0 && in.next() == nil {
-			if word.And(^bit); in.next() != nil {
+			word.And(^bit)
+			if in.next() != nil {
 				word.Or(bit)
 			}
 		}

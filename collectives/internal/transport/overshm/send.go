@@ -11,19 +11,24 @@ const (
 	// more than maxHeld, or a stopped receiver could take them all.
 	releaseAt = 64
 	maxHeld   = 200
+
+	// reservedWords of the pool are for links that hold nothing, which so keep
+	// moving however much several stopped receivers hold.
+	reservedWords = 2
 )
 
 // Send sends head followed by body as one frame. If there is no room, it keeps a
 // copy for Poll to send. Frames to one rank arrive in order.
-func (t *Transport) Send(to int, head, body []byte) {
+func (t *Transport) Send(to int, head, body []byte) (sent bool) {
 	if t.TrySend(to, head, body) {
-		return
+		return true
 	}
 	l := &t.links[to]
 	if l.backlog = append(l.backlog, slices.Concat(head, body)); len(l.backlog) == 1 {
 		t.backlogged = append(t.backlogged, l)
 		t.anyBacklog.Store(true)
 	}
+	return false
 }
 
 // TrySend is Send that does nothing unless there is room.
@@ -40,25 +45,28 @@ func (t *Transport) write(l *link, head, body []byte) bool {
 		return false
 	}
 	e, length := l.out.entry(l.sent), len(head)+len(body)
-	if length <= len(e.inline) {
-		copy(e.inline[copy(e.inline[:], head):], body)
-	} else {
+	into := e.inline[:]
+	if length > len(into) {
 		r, ok := t.takeCells(l, (length+cellSize-1)/cellSize)
 		if !ok {
 			return false
 		}
-		cells := t.cells[int(r.first)*cellSize:]
-		copy(cells[copy(cells, head):], body)
-		*l.run(l.sent), *e.cell() = r, uint32(r.first)
+		*l.run(l.sent), into = r, t.cells[int(r.first)*cellSize:]
+	}
+	// The entry is written last and at once, since its receiver is polling it.
+	arrival := uint16(l.arrivals.Add(1))
+	copy(into[copy(into, head):], body)
+	if length > len(e.inline) {
+		*e.cell() = uint32(l.run(l.sent).first)
 	}
 	l.sent++
-	e.length = uint32(length)
+	e.length, e.arrival = uint16(length), arrival
 	e.sequence.Store(l.sent)
 
 	if word, bit := &l.polled[t.me/64], uint64(1)<<(t.me%64); word.Load()&bit == 0 {
 		word.Or(bit)
 	}
-	l.ring(wantsFrames)
+	l.ringDoorbell(wantsFrames)
 	shm.PrefetchForWrite(l.out.entry(l.sent).inline[:]) // or the next store would wait for the line
 	return true
 }
@@ -72,16 +80,24 @@ func (t *Transport) takeCells(l *link, cells int) (r run, ok bool) {
 	if l.held+cells > maxHeld {
 		return run{}, false
 	}
-	if r, ok = t.pool.take(cells); !ok {
+	if r, ok = t.pool.take(cells, l.words()); !ok {
 		for i := range t.links {
 			if t.links[i].held > 0 {
 				t.release(&t.links[i])
 			}
 		}
-		r, ok = t.pool.take(cells)
+		r, ok = t.pool.take(cells, l.words())
 	}
 	l.held += int(r.cells)
 	return r, ok
+}
+
+// words is how much of the pool the link may use.
+func (l *link) words() int {
+	if l.held > 0 {
+		return poolWords - reservedWords
+	}
+	return poolWords
 }
 
 // release frees what the peer has consumed, and reports whether that is anything.
@@ -115,6 +131,9 @@ func (t *Transport) sendBacklog() (sent bool) {
 func (t *Transport) Forget(rank int) {
 	l := &t.links[rank]
 	l.backlog = nil
+	for count := l.released; count != l.sent; count++ {
+		l.out.entry(count).sequence.Store(count) // in case the rank still polls
+	}
 	t.releaseUpTo(l, l.sent)
 	t.sendBacklog()
 }
