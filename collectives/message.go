@@ -71,11 +71,12 @@ func (g *Group) receive(ctx context.Context, name string, m *match.Message) erro
 // succeed, it is used again: collecting them would add a third to the time of a
 // small halo exchange.
 type startedMessage struct {
-	state  atomic.Uint64 // its use, plus who has asked for that
-	group  *Group
-	peer   Rank // of the job
-	name   string
-	posted match.Request
+	state    atomic.Uint64 // its use, plus who has asked for that
+	group    *Group
+	peer     Rank // of the job
+	name     string
+	posted   match.Request
+	requests requestBatch
 }
 
 const (
@@ -92,7 +93,7 @@ func (g *Group) startSend(ctx context.Context, m *match.Message) *Request {
 	}
 	m.Peer = g.ranks[m.Peer]
 	if g.team.Messages.TrySend(ctx, m) {
-		return new(Request)
+		return succeededRequest()
 	}
 	started, r := g.newMessage("Send", m.Peer)
 	g.team.Messages.Send(ctx, started, m)
@@ -112,7 +113,9 @@ func (g *Group) startReceive(ctx context.Context, m *match.Message) *Request {
 func (g *Group) newMessage(name string, peer Rank) (*match.Request, *Request) {
 	m := messages.Get().(*startedMessage)
 	m.group, m.peer, m.name = g, peer, name
-	return &m.posted, &Request{call: m, use: m.state.Load()}
+	r := m.requests.next()
+	r.call, r.use = m, m.state.Load()
+	return &m.posted, r
 }
 
 // keep stops m from being used again, and reports whether that came in time.

@@ -1,6 +1,10 @@
 package collectives
 
-import "github.com/tutti-hpc/tutti/collectives/internal/progress"
+import (
+	"sync"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+)
 
 // A Request is a call that was started for later. It owns its buffers until it
 // is done, and ends early if the context that started it does.
@@ -34,6 +38,29 @@ func (r *Request) Done() <-chan struct{} {
 		return progress.Closed
 	}
 	return r.call.done(r.use)
+}
+
+// A requestBatch allocates several Requests at a time.
+type requestBatch struct {
+	requests *[16]Request
+	unused   int
+}
+
+func (b *requestBatch) next() *Request {
+	if b.unused == 0 {
+		b.requests, b.unused = new([16]Request), len(b.requests)
+	}
+	b.unused--
+	return &b.requests[b.unused]
+}
+
+var batches = sync.Pool{New: func() any { return new(requestBatch) }}
+
+func succeededRequest() *Request {
+	b := batches.Get().(*requestBatch)
+	r := b.next()
+	batches.Put(b)
+	return r
 }
 
 // A failure is a call that could not start.

@@ -114,9 +114,9 @@ func checkMessagesAllocateLittle(t *testing.T, g *collectives.Group) {
 			}
 			return errors.Join(errorOf(collectives.RecvAny(ctx, g, in)), collectives.Send(ctx, g, out, other))
 		}), "blocking calls of %d elements", n)
-		require.EqualValues(t, 3, allocations(func() error {
+		require.LessOrEqual(t, allocations(func() error {
 			receiving, sending := collectives.IRecv(ctx, g, in, other), collectives.ISend(ctx, g, out, other)
 			return errors.Join(receiving.Wait(), sending.Wait(), collectives.IAllReduce(ctx, g, in, collectives.Sum).Wait())
-		}), "three requests of %d elements", n)
+		}), 1.0, "IAllReduce, and next to nothing for two messages of %d elements", n)
 	}
 }

@@ -63,8 +63,7 @@ func (r *Request) CallContext() context.Context { return r.ctx }
 // Reset readies a request that has succeeded, and that nobody else has,
 // for another start.
 func (r *Request) Reset() {
-	r.Data, r.ctx = nil, nil
-	r.done.Store(false)
+	r.Data, r.ctx, r.done = nil, nil, atomic.Bool{}
 }
 
 // Wait drives the rank's traffic until r is done or limit has passed, and

@@ -120,7 +120,7 @@ func (h *Host) Post(s *call.Signature, payload []byte, size int) {
 	// Take back the free slot's cache lines while waiting, or a later Post would
 	// wait for them. Calls tend to repeat, so this one's size is the guess.
 	if len(payload) > len(mine.tiny) {
-		shm.PrefetchForWrite(h.slots[(h.calls+2)%slots][h.me*h.stride+line:][:len(payload)])
+		prefetchForWrite(h.slots[(h.calls+2)%slots][h.me*h.stride+line:][:len(payload)])
 	}
 }
 

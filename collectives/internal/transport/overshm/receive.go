@@ -40,7 +40,7 @@ func (r *ring) next() *entry {
 func (t *Transport) Poll(h Handler) (worked bool) {
 	from, polled := t.oldest()
 	// An older frame may have come to a ring that the look had passed.
-	for before := nobody; len(t.links) > 2 && from != before; from, polled = t.oldest() {
+	for before := nobody; t.hasSeveralPeers() && from != before; from, polled = t.oldest() {
 		before = from
 	}
 	worked = from != nobody && t.Deliver(from, h)
@@ -51,6 +51,8 @@ func (t *Transport) Poll(h Handler) (worked bool) {
 }
 
 const nobody = -1
+
+func (t *Transport) hasSeveralPeers() bool { return len(t.links) > 2 }
 
 // oldest returns the sender of the oldest frame, and how many rings it looked at.
 func (t *Transport) oldest() (from, polled int) {

@@ -1,10 +1,6 @@
 package overshm
 
-import (
-	"slices"
-
-	"github.com/tutti-hpc/tutti/collectives/internal/shm"
-)
+import "slices"
 
 const (
 	// A link looks for cells to release once it holds releaseAt. It never holds
@@ -54,7 +50,10 @@ func (t *Transport) write(l *link, head, body []byte) bool {
 		*l.run(l.sent), into = r, t.cells[int(r.first)*cellSize:]
 	}
 	// The entry is written last and at once, since its receiver is polling it.
-	arrival := uint16(l.arrivals.Add(1))
+	var arrival uint16
+	if t.hasSeveralPeers() {
+		arrival = uint16(l.arrivals.Add(1))
+	}
 	copy(into[copy(into, head):], body)
 	if length > len(e.inline) {
 		*e.cell() = uint32(l.run(l.sent).first)
@@ -67,7 +66,6 @@ func (t *Transport) write(l *link, head, body []byte) bool {
 		word.Or(bit)
 	}
 	l.ringDoorbell(wantsFrames)
-	shm.PrefetchForWrite(l.out.entry(l.sent).inline[:]) // or the next store would wait for the line
 	return true
 }
 

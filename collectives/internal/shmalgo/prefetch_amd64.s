@@ -1,6 +1,6 @@
 #include "textflag.h"
 
-TEXT ·PrefetchForWrite(SB), NOSPLIT, $0-24
+TEXT ·prefetchForWrite(SB), NOSPLIT, $0-24
 	MOVQ b_base+0(FP), DI
 	MOVQ b_len+8(FP), CX
 next:

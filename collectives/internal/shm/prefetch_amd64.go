@@ -1,6 +1,0 @@
-package shm
-
-// PrefetchForWrite asks the processor to get b ready for writing. It is only a hint.
-//
-//go:noescape
-func PrefetchForWrite(b []byte)
