@@ -58,7 +58,7 @@ var (
 // An Engine drives one rank's traffic.
 type Engine struct {
 	made      time.Time
-	sleepers  sync.Pool
+	spare     chan *sleeper
 	source    Source
 	policy    atomic.Pointer[Policy]
 	pollers   atomic.Int32 // waiters that are past their spins
@@ -81,7 +81,7 @@ type Engine struct {
 // New returns an engine that is yet to be started.
 func New(s Source, p *Policy) *Engine {
 	e := &Engine{made: time.Now(), source: s, wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
-	e.sleepers.New = newSleeper
+	e.spare = make(chan *sleeper, 16)
 	e.SetPolicy(p)
 	e.networkWanted.Store(int64(-time.Minute))
 	return e

@@ -22,8 +22,20 @@ type sleeper struct {
 	next  *sleeper
 }
 
-func newSleeper() any {
-	return &sleeper{woken: make(chan struct{}, 1), timer: time.NewTimer(Forever)}
+func (e *Engine) newSleeper() *sleeper {
+	select {
+	case s := <-e.spare:
+		return s
+	default:
+		return &sleeper{woken: make(chan struct{}, 1), timer: time.NewTimer(Forever)}
+	}
+}
+
+func (e *Engine) keepSleeper(s *sleeper) {
+	select {
+	case e.spare <- s:
+	default:
+	}
 }
 
 // Notify wakes the sleepers. It is one load if there are none.

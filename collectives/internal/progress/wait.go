@@ -132,8 +132,8 @@ func (e *Engine) yield(p *Policy, turn int, schedule bool) {
 
 // sleep leaves the traffic to the background until c's signal is notified.
 func (e *Engine) sleep(ctx context.Context, c Condition, m Mode, deadline time.Duration) {
-	signal, s := c.PrepareToSleep(), e.sleepers.Get().(*sleeper)
-	defer e.sleepers.Put(s)
+	signal, s := c.PrepareToSleep(), e.newSleeper()
+	defer e.keepSleeper(s)
 	signal.enlist(s)
 	defer signal.dismiss(s)
 	if c.Met() {
