@@ -47,7 +47,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"the watcher":                  {"match/channel.go", "e.watch(r)", "", "..", "ConformanceInProcess/3_ranks$"},
 	"the last frames of a peer":    {"match/endpoint.go", "for host.Deliver(r.local, e.fromHost) {", "for false {", "match", "LastFrames"},
 	"the greeting":                 {"match/context.go", "c.endpoint.greet(p.route)", "", "match", "NetworkTells"},
-	"telling a request's uses":     {"../message.go", "state >= use+nextUse", "false", "..", "ConformanceInProcess/3_ranks$"},
+	"telling a request's uses":     {"../started.go", "state >= use+nextUse", "false", "..", "ConformanceInProcess/3_ranks$"},
 	"the lock on native creations": {"team/native.go", "t.Job.Net.Rank() == slices.Min(among.Members)", "slices.Min(among.Members) > 1<<20", "..", "OneAtATime"},
 }
 

@@ -140,4 +140,5 @@ func (c *collective) run() {
 	if err := c.group.team.Run(c.ctx, &c.arguments); err != nil {
 		c.err = c.group.report(c.ctx, c.arguments.Name.String(), err)
 	}
+	c.arguments = call.Call{} // the group would keep the buffers alive
 }

@@ -12,12 +12,10 @@ package match
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
@@ -27,7 +25,8 @@ import (
 // Rank is a rank of the job.
 type Rank = world.Rank
 
-// Grace is how long a message that is moving may outlast its context or its group.
+// Grace is how long a call that has begun to move may stand still, once its
+// context has ended or its group has broken.
 const Grace = time.Second
 
 // An Endpoint is one rank's end of all its transports.
@@ -67,19 +66,6 @@ type Endpoint struct {
 	spareRendezvous spares[rendezvous]
 }
 
-// A route is how this rank reaches another.
-type route struct {
-	rank      Rank
-	hostRank  int // its number in shared memory, or otherHost
-	greeted   bool
-	knownType map[uint64]bool // it has been told their names
-	gone      bool            // nothing more is sent to it
-	reported  bool            // and the contexts have been told
-	lost      error           // why, unless it left in good order
-}
-
-const otherHost = -1
-
 // NewEndpoint starts the transport and the engine.
 func NewEndpoint(net transport.Transport, policy *progress.Policy) *Endpoint {
 	e := &Endpoint{
@@ -91,72 +77,6 @@ func NewEndpoint(net transport.Transport, policy *progress.Policy) *Endpoint {
 	net.Start(e)
 	e.Engine.Start()
 	return e
-}
-
-// UseSharedMemory reaches ranks through host from now on, and takes it over.
-// Nothing that they sent before may be still on its way.
-func (e *Endpoint) UseSharedMemory(host *overshm.Transport, ranks []Rank) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for i, rank := range ranks {
-		e.route(rank).hostRank = i
-	}
-	e.oneHost = len(ranks) == int(e.net.Size())
-	e.fromHost = func(from int, frame []byte) { e.deliver(ranks[from], frame) }
-	e.host.Store(host)
-	e.Engine.Wake() // to arm it
-}
-
-func (e *Endpoint) route(rank Rank) *route {
-	r := e.routes[rank]
-	if r == nil {
-		r = &route{rank: rank, hostRank: otherHost}
-		e.routes[rank] = r
-	}
-	return r
-}
-
-// send sends e.header and body. The lock keeps frames in order.
-func (e *Endpoint) send(to *route, body []byte) {
-	if to.gone {
-		return
-	}
-	if to.hostRank == otherHost {
-		e.net.Send(to.rank, bytesOf(&e.header), body)
-	} else if host := e.host.Load(); host != nil {
-		if sent := host.Send(to.hostRank, bytesOf(&e.header), body); !sent {
-			e.greet(to) // or the backlog could wait for a rank that has gone
-			e.expect()
-		}
-	}
-}
-
-// expect tells the engine of new work, unless that came up as it polled.
-func (e *Endpoint) expect() {
-	if !e.polling {
-		e.Engine.Expect()
-	}
-}
-
-// greet has the network report the end of a rank on this host, which shared
-// memory cannot.
-func (e *Endpoint) greet(to *route) {
-	if to.hostRank != otherHost && !to.greeted {
-		to.greeted, e.header = true, header{kind: kindHello}
-		e.net.Send(to.rank, bytesOf(&e.header), nil)
-	}
-}
-
-// nameType tells a rank, once, what to call a type in an error.
-func (e *Endpoint) nameType(to *route, t *call.Type) {
-	const maxName = 200
-	if to.knownType == nil {
-		to.knownType = map[uint64]bool{}
-	}
-	if !to.knownType[t.ID] {
-		to.knownType[t.ID], e.header = true, header{kind: kindTypeName, typeID: t.ID}
-		e.send(to, []byte(t.Name[:min(len(t.Name), maxName)]))
-	}
 }
 
 // Frame implements transport.Handler.
@@ -259,26 +179,5 @@ func (e *Endpoint) Close() {
 	e.watchers.sweep()
 	if host := e.host.Swap(nil); host != nil {
 		host.Close()
-	}
-}
-
-// spares keeps a few things for reuse.
-type spares[T any] []*T
-
-const maxSpares = 32
-
-func (s *spares[T]) get() *T {
-	last := len(*s) - 1
-	if last < 0 {
-		return new(T)
-	}
-	v := (*s)[last]
-	*s = slices.Delete(*s, last, last+1)
-	return v
-}
-
-func (s *spares[T]) put(v *T) {
-	if len(*s) < maxSpares {
-		*s = append(*s, v)
 	}
 }

@@ -12,13 +12,13 @@ import (
 // request to send, the data moves in one of three ways:
 //
 //   - on one host the receiver reads the sender's buffer, and says when it has finished;
-//   - if it may not, or both ranks are idle, it sends a clear to send, and gets pieces through shared memory;
+//   - if it may not, or both ranks are idle, it sends a clear to send and gets pieces;
 //   - between hosts it sends a clear to send, and the network transfers the data.
 type rendezvous struct {
 	request    *Request // nil once it has ended
 	id         uint64
 	handle     overshm.Handle // the sender's
-	remote     remote         // on the receiver, what is left to read
+	remote     remote         // where the sender's data is
 	transferID uint64         // what the sender's pieces or its transfer go by
 	rest       []byte         // of the request's buffer
 
@@ -65,8 +65,8 @@ func (r *Request) requestToSend() {
 func (r *Request) matchRequestToSend(m *arrival, into []byte) {
 	rv := r.beginRendezvous(into)
 	rv.remote, rv.handle = m.remote, m.handle
-	// Two idle cores are quicker with two copies than the kernel is with one.
 	rv.startMoving()
+	// Two idle cores are quicker with two copies than the kernel is with one.
 	if rv.handle == overshm.NoHandle || m.idle && r.channel.endpoint.hasFreeCore() {
 		rv.clearToSend()
 	} else {

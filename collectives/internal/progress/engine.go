@@ -57,12 +57,13 @@ var (
 
 // An Engine drives one rank's traffic.
 type Engine struct {
-	made      time.Time
-	spare     chan *sleeper
-	source    Source
-	policy    atomic.Pointer[Policy]
+	source Source
+	policy atomic.Pointer[Policy]
+	made   time.Time
+
 	pollers   atomic.Int32 // waiters that are past their spins
 	scheduled atomic.Int64 // when one of them last let other goroutines run
+	spare     chan *sleeper
 
 	// What the rank's goroutines and the background tell each other.
 	driven        atomic.Bool // they have done work since it last looked
@@ -80,10 +81,12 @@ type Engine struct {
 
 // New returns an engine that is yet to be started.
 func New(s Source, p *Policy) *Engine {
-	e := &Engine{made: time.Now(), source: s, wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{})}
-	e.spare = make(chan *sleeper, 16)
+	e := &Engine{
+		source: s, made: time.Now(), spare: make(chan *sleeper, 16),
+		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
 	e.SetPolicy(p)
-	e.networkWanted.Store(int64(-time.Minute))
+	e.networkWanted.Store(int64(-time.Minute)) // long ago
 	return e
 }
 
