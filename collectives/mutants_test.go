@@ -36,6 +36,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 
 	"sending nothing in Close":     {"match/context.go", "c.closing = cause", "", "match", "NothingMore"},
 	"turns at copying":             {"match/copy.go", "if p.inCopiers.listed() {", "if false {", "match", "HoldUpNoOther"},
+	"the backlog at Close":         {"match/endpoint.go", "e.divertBacklog(r)", "_ = r", "match", "Outlives"},
 	"credit":                       {"match/receive.go", "p.owed >= window/2", "false", "match", "Bounded"},
 	"the window":                   {"match/send.go", "<= window", "<= window<<10", "match", "Bounded"},
 	"the credit of a withdrawal":   {"match/receive.go", "p.credit(m)\n\t\t\tp.discard(m)", "p.discard(m)", "match", "WindowBack"},
@@ -45,7 +46,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"waiting out a read":           {"match/cancel.go", "host.Revoke(rv.handle) ||", "host.Revoke(rv.handle) || true ||", "match", "WhileItsBufferIsRead"},
 	"the context at a match":       {"match/receive.go", "r == nil || r.ctx.Err() == nil", "true", "match", "ContextHasEnded"},
 	"the watcher":                  {"match/channel.go", "e.watch(r)", "", "..", "ConformanceInProcess/3_ranks$"},
-	"the last frames of a peer":    {"match/endpoint.go", "for host.Deliver(r.local, e.fromHost) {", "for false {", "match", "LastFrames"},
+	"the last frames of a peer":    {"match/endpoint.go", "\te.deliverFromRing(rank)\n", "", "match", "LastFrames"},
 	"the greeting":                 {"match/context.go", "c.endpoint.greet(p.route)", "", "match", "NetworkTells"},
 	"telling a request's uses":     {"../started.go", "state >= use+nextUse", "false", "..", "ConformanceInProcess/3_ranks$"},
 	"the lock on native creations": {"team/native.go", "t.Job.Net.Rank() == slices.Min(among.Members)", "slices.Min(among.Members) > 1<<20", "..", "OneAtATime"},

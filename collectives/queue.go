@@ -29,7 +29,7 @@ type collective struct {
 	ctx       context.Context
 	arguments call.Call
 	next      *collective
-	stop      func() bool // see giveUpBehind
+	stop      func() // see giveUpBehind
 
 	err         error
 	finished    atomic.Bool
@@ -58,15 +58,23 @@ func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 
 // giveUpBehind honours the context of a call that waits for an earlier one, which
 // then ends too. It returns nil if the earlier call's own context sees to that.
-func (g *Group) giveUpBehind(ctx context.Context, earlier *collective) (stop func() bool) {
+// Stopping waits for a roll call that has begun.
+func (g *Group) giveUpBehind(ctx context.Context, earlier *collective) (stop func()) {
 	if ctx.Done() == nil || ctx.Done() == earlier.ctx.Done() {
 		return nil
 	}
-	return context.AfterFunc(ctx, func() {
+	ended := make(chan struct{})
+	prevent := context.AfterFunc(ctx, func() {
+		defer close(ended)
 		if !earlier.finished.Load() {
 			_ = g.team.GiveUp(ctx.Err()) // the calls themselves return the same
 		}
 	})
+	return func() {
+		if !prevent() {
+			<-ended
+		}
+	}
 }
 
 func (c *collective) wait(uint64) error {
@@ -136,6 +144,7 @@ func (q *queue) tryRun(last *collective) bool {
 func (c *collective) run() {
 	if c.stop != nil {
 		c.stop()
+		c.stop = nil // or each call would keep the one before it alive
 	}
 	if err := c.group.team.Run(c.ctx, &c.arguments); err != nil {
 		c.err = c.group.report(c.ctx, c.arguments.Name.String(), err)

@@ -26,24 +26,32 @@ func (r *Request) cancel(cause error) {
 		return
 	}
 	rv.cancelled = cause
-	rv.breakIfStuck(p.advances)
+	rv.breakIfStuck(p.steps())
 }
 
 // breakIfStuck breaks the context once the pair's large messages have made no
 // advance for Grace, unless rv has ended by then.
-func (rv *rendezvous) breakIfStuck(advances uint64) {
+func (rv *rendezvous) breakIfStuck(before uint64) {
 	p, e := rv.request.pair, rv.request.channel.endpoint
 	time.AfterFunc(Grace, func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		switch {
 		case rv.request == nil:
-		case p.advances != advances:
-			rv.breakIfStuck(p.advances)
+		case p.steps() != before:
+			rv.breakIfStuck(p.steps())
 		default:
 			p.channel.context.breakEverywhere(fmt.Errorf("job rank %d gave up in the middle of a message: %w", e.me, rv.cancelled))
 		}
 	})
+}
+
+// steps changes whenever one of the pair's large messages advances.
+func (p *pair) steps() uint64 {
+	if host := p.channel.endpoint.host.Load(); host != nil && p.hostRank != otherHost {
+		return p.advances + uint64(host.ReadsBy(p.hostRank))
+	}
+	return p.advances
 }
 
 // withdraw takes a request to send back, and reports whether it was in time.

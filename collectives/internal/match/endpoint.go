@@ -47,7 +47,6 @@ type Endpoint struct {
 	oneHost  bool // every route is local
 	polling  bool // shared memory is being polled
 	fromHost overshm.Handler
-	flushed  progress.Signal
 	header   header // of the frame being sent
 
 	contexts map[uint64]*Context
@@ -83,6 +82,7 @@ func NewEndpoint(net transport.Transport, policy *progress.Policy) *Endpoint {
 func (e *Endpoint) Frame(from Rank, frame []byte) {
 	e.mu.Lock()
 	defer e.unlockAndDispatch()
+	e.deliverFromRing(from) // which is older
 	e.deliver(from, frame)
 }
 
@@ -139,18 +139,26 @@ func (e *Endpoint) drain(rank Rank) *route {
 	defer e.unlockAndDispatch()
 	r := e.route(rank)
 	r.gone = true
+	e.deliverFromRing(rank)
 	if host := e.host.Load(); host != nil && r.hostRank != otherHost {
-		for host.Deliver(r.hostRank, e.fromHost) {
-			continue
-		}
 		host.Forget(r.hostRank)
-		e.flushed.Notify()
 	}
 	return r
 }
 
+func (e *Endpoint) deliverFromRing(rank Rank) {
+	host := e.host.Load()
+	if host == nil {
+		return
+	}
+	for r := e.route(rank); r.hostRank != otherHost && host.Deliver(r.hostRank, e.fromHost); {
+		e.expect() // a frame may have made work
+	}
+}
+
 // Retire treats every context that is not open as closed, so that nobody waits
-// for this rank to join a new group.
+// for this rank to join a new group. Frames that have found no room in shared
+// memory go over the network, which knows how to finish sending at its Close.
 func (e *Endpoint) Retire() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -160,14 +168,9 @@ func (e *Endpoint) Retire() {
 			c.leave()
 		}
 	}
-}
-
-// Flushed is met when no frame waits for room in shared memory.
-func (e *Endpoint) Flushed() progress.Condition {
-	return progress.When(&e.flushed, func() bool {
-		host := e.host.Load()
-		return host == nil || !host.Backlogged()
-	})
+	for _, r := range e.routes {
+		e.divertBacklog(r)
+	}
 }
 
 // Close stops the engine and frees shared memory, once every context is closed

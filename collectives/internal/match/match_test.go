@@ -339,12 +339,29 @@ func TestBacklogIsSentWithoutAWaiter(t *testing.T) {
 	for i := range count {
 		require.True(t, a.send(t.Context(), filled(i, 1)).Met())
 	}
-	assert.False(t, a.Flushed().Met())
 	b.mu.Unlock()
 	for i := range count {
 		b.expect(b.receive(t.Context()), filled(i, 1))
 	}
-	assert.True(t, a.Engine.Wait(t.Context(), a.Flushed(), progress.Passive, patientWait))
+}
+
+func TestBacklogOutlivesItsSender(t *testing.T) {
+	a, b := connect(t, singleCopy)
+	const count = 400
+	b.mu.Lock()
+	for i := range count {
+		a.send(t.Context(), filled(i, 1))
+	}
+	a.group.Close(errors.New("closed"))
+	a.Retire()
+	require.NoError(t, a.net.Close(false))
+	a.mu.Lock() // it sends no more
+	defer a.mu.Unlock()
+	b.mu.Unlock()
+	for i := range count {
+		b.expect(b.receive(t.Context()), filled(i, 1))
+	}
+	assert.ErrorIs(t, b.result(b.receive(t.Context())), ErrLeft)
 }
 
 func TestIdleWatchersAreBounded(t *testing.T) {
@@ -442,8 +459,12 @@ func TestBacklogForARankThatEndsIsDropped(t *testing.T) {
 	require.NoError(t, b.net.Close(true))
 	b.mu.Lock() // it polls no more
 	defer b.mu.Unlock()
+	a.mu.Lock()
+	left := &a.group.peer(1).left
+	a.mu.Unlock()
 	for range 1000 {
 		a.group.NotifyMember(1)
 	}
-	assert.True(t, a.Engine.Wait(t.Context(), a.Flushed(), progress.Passive, patientWait))
+	assert.True(t, a.Engine.Wait(t.Context(), progress.When(&a.group.Changed, left.Load), progress.Passive, patientWait))
+	assert.False(t, a.host.Load().Ready())
 }

@@ -17,9 +17,6 @@ func (e *Endpoint) workOnHost() (worked bool) {
 	if host := e.host.Load(); host != nil {
 		e.polling = true
 		worked = host.Poll(e.fromHost)
-		if !host.Backlogged() {
-			e.flushed.Notify()
-		}
 		worked = e.copying.Load() && e.copySome(host) || worked
 		e.polling = false
 	}

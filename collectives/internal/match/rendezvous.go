@@ -57,7 +57,7 @@ func (r *Request) requestToSend() {
 	p.requested.push(&r.queued, r)
 	p.prepare(&r.Message)
 	h := p.header(kindRequestToSend, uint64(r.Count))
-	h.typeID, h.handle, h.idle = r.Type.ID, rv.handle, !r.Nonblocking && r.channel.endpoint.hasFreeCore()
+	h.typeID, h.handle, h.idle = r.Type.ID, rv.handle, r.isIdle()
 	r.channel.endpoint.send(p.route, bytesOf(&rv.remote))
 }
 
@@ -67,15 +67,18 @@ func (r *Request) matchRequestToSend(m *arrival, into []byte) {
 	rv.remote, rv.handle = m.remote, m.handle
 	rv.startMoving()
 	// Two idle cores are quicker with two copies than the kernel is with one.
-	if rv.handle == overshm.NoHandle || m.idle && r.channel.endpoint.hasFreeCore() {
+	if rv.handle == overshm.NoHandle || m.idle && r.isIdle() {
 		rv.clearToSend()
 	} else {
 		rv.startCopying()
 	}
 }
 
-// hasFreeCore reports whether the rendezvous at hand can have a core to itself.
-func (e *Endpoint) hasFreeCore() bool { return len(e.rendezvous) == 1 && e.Engine.OwnsCore() }
+// isIdle reports whether r's caller waits, with a core that has nothing else to do.
+func (r *Request) isIdle() bool {
+	e := r.channel.endpoint
+	return !r.Nonblocking && len(e.rendezvous) == 1 && e.Engine.OwnsCore()
+}
 
 func (rv *rendezvous) startMoving() {
 	r := rv.request

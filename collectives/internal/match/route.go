@@ -8,7 +8,8 @@ import (
 // A route is how this rank reaches another.
 type route struct {
 	rank      Rank
-	hostRank  int // its number in shared memory, or otherHost
+	hostRank  int  // its number in shared memory, or otherHost
+	diverted  bool // its frames follow its backlog over the network
 	greeted   bool
 	knownType map[uint64]bool // it has been told their names
 	gone      bool            // nothing more is sent to it
@@ -46,12 +47,29 @@ func (e *Endpoint) send(to *route, body []byte) {
 	if to.gone {
 		return
 	}
-	if to.hostRank == otherHost {
+	if to.hostRank == otherHost || to.diverted {
 		e.net.Send(to.rank, bytesOf(&e.header), body)
 	} else if host := e.host.Load(); host != nil {
 		if sent := host.Send(to.hostRank, bytesOf(&e.header), body); !sent {
-			e.greet(to) // or the backlog could wait for a rank that has gone
-			e.expect()
+			e.noteBacklog(to)
+		}
+	}
+}
+
+func (e *Endpoint) noteBacklog(to *route) {
+	if e.retired {
+		e.divertBacklog(to)
+	} else {
+		e.greet(to) // or the backlog could wait for a rank that has gone
+		e.expect()
+	}
+}
+
+func (e *Endpoint) divertBacklog(to *route) {
+	if host := e.host.Load(); host != nil && to.hostRank != otherHost {
+		for _, frame := range host.TakeBacklog(to.hostRank) {
+			to.diverted = true
+			e.net.Send(to.rank, frame, nil)
 		}
 	}
 }

@@ -51,6 +51,9 @@ func (e *Engine) Defer(t *Task) {
 	}
 	e.mu.Lock()
 	e.deferred = append(e.deferred, t)
+	if len(e.deferred) == 1 {
+		e.deferredAt.Store(int64(e.Clock()))
+	}
 	e.anyDeferred.Store(true)
 	e.mu.Unlock()
 	e.Expect()
@@ -75,17 +78,16 @@ func (e *Engine) resumeDeferred() {
 //	armed        when the doorbell rings  HandOver, or standbyTicks without an Expect
 //
 // In both it polls a network that needs it after each nap, and resumes the tasks
-// that have been deferred for a tick.
+// that their owners have left alone.
 type background struct {
 	*Engine
 	standbyEnd    time.Duration
 	networkPolled time.Duration // when that last found nothing
-	resumeAt      time.Duration // Forever while no task is deferred
 }
 
 func (e *Engine) background() {
 	defer close(e.stopped)
-	b := background{Engine: e, resumeAt: Forever}
+	b := background{Engine: e}
 	timer := time.NewTimer(Forever)
 	defer timer.Stop()
 	for {
@@ -151,14 +153,15 @@ func (b *background) pollNetwork(now time.Duration) (worked bool, nap time.Durat
 	return worked, nap
 }
 
-// resumeIfDue returns how long it is until it will be due.
+// resumeIfDue returns how long it is until it will be due. Its limit is well under
+// a tick, since Go's timers take a millisecond at least.
 func (b *background) resumeIfDue(now, tick time.Duration) time.Duration {
-	if b.resumeAt == Forever && b.anyDeferred.Load() {
-		b.resumeAt = now + tick
+	if !b.anyDeferred.Load() {
+		return Forever
 	}
-	if now >= b.resumeAt {
-		b.resumeAt = Forever
-		b.resumeDeferred()
+	if left := time.Duration(b.deferredAt.Load()) + tick/8 - now; left > 0 {
+		return left
 	}
-	return b.resumeAt - now
+	b.resumeDeferred()
+	return Forever
 }

@@ -77,6 +77,7 @@ type Engine struct {
 	mu          sync.Mutex
 	deferred    []*Task
 	anyDeferred atomic.Bool
+	deferredAt  atomic.Int64 // the first of them
 }
 
 // New returns an engine that is yet to be started.

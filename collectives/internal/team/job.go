@@ -186,9 +186,6 @@ func (j *Job) closeOwners() (err error) {
 	return err
 }
 
-// flushTimeout is how long a rank of this host has to take the last messages.
-const flushTimeout = 30 * time.Second
-
 func (j *Job) leave(hurry bool) error {
 	j.watchdog.stop()
 	j.Endpoint.Retire()
@@ -199,14 +196,5 @@ func (j *Job) leave(hurry bool) error {
 			j.Log().Warn("tutti: Close is still waiting for other ranks to close", "rank", j.Net.Rank(), "waited", j.WarnAfter)
 		}).Stop()
 	}
-	limit := flushTimeout
-	if hurry {
-		limit = match.Grace
-	}
-	flushed := j.Endpoint.Engine.Wait(context.Background(), j.Endpoint.Flushed(), progress.Host, limit)
-	// A network that waits for every rank to close gives them longer.
-	if err := j.Net.Close(hurry); err != nil || flushed || hurry || j.Endpoint.Flushed().Met() {
-		return err
-	}
-	return fmt.Errorf("a rank of this host did not take the last messages of rank %d within %v", j.Net.Rank(), flushTimeout)
+	return j.Net.Close(hurry)
 }

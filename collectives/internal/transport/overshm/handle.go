@@ -73,5 +73,9 @@ func (t *Transport) Read(from int, h Handle, id uint64, dst []byte, address uint
 		return ErrRevoked
 	}
 	l.noReads = err != nil
+	l.in.reads.Add(1)
 	return err
 }
+
+// ReadsBy counts the reads that a rank has made of this one's buffers.
+func (t *Transport) ReadsBy(rank int) uint32 { return t.links[rank].out.reads.Load() }

@@ -28,10 +28,11 @@ type header struct {
 
 const headerSize = int(unsafe.Sizeof(header{}))
 
-// The bits of header.asleep.
+// The bits of header.asleep, below a count that tells one arming from the next.
 const (
 	wantsFrames = 1 << iota
 	wantsRoom
+	nextArming
 )
 
 // An entry is one frame in a ring: the frame itself if it fits, and otherwise
@@ -47,8 +48,14 @@ func (e *entry) cell() *uint32 { return (*uint32)(unsafe.Pointer(&e.inline)) }
 
 // A ring carries frames from one rank to another.
 type ring struct {
-	consumed *atomic.Uint32
-	entries  []entry // a power of two
+	*receipts
+	entries []entry // a power of two
+}
+
+// receipts are what a receiver has done with a sender's traffic.
+type receipts struct {
+	consumed atomic.Uint32 // frames
+	reads    atomic.Uint32 // of the sender's buffers
 }
 
 func (r ring) entry(count uint32) *entry { return &r.entries[int(count)&(len(r.entries)-1)] }
@@ -94,7 +101,7 @@ func (l layout) part(region []byte, rank int) part {
 
 func (l layout) ring(receiver part, sender int) ring {
 	memory := receiver.rings[sender*l.ringSize():]
-	return ring{consumed: &view[atomic.Uint32](memory, 1)[0], entries: view[entry](memory[apart:], l.entries())}
+	return ring{receipts: &view[receipts](memory, 1)[0], entries: view[entry](memory[apart:], l.entries())}
 }
 
 func view[T any](memory []byte, n int) []T { return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), n) }

@@ -26,6 +26,7 @@ type Transport struct {
 	pool        pool
 	backlogged  []*link
 	anyBacklog  atomic.Bool
+	armings     uint32
 	freeHandles []Handle
 }
 
@@ -77,18 +78,21 @@ func (t *Transport) Connect() (err error) {
 // polls once more before it sleeps.
 func (t *Transport) Arm(wantRoom bool) {
 	t.dropIdle() // so that a rank without messages has nothing to poll
+	wants := uint32(wantsFrames)
 	if wantRoom || t.anyBacklog.Load() {
-		t.asleep.Store(wantsFrames | wantsRoom)
-	} else {
-		t.asleep.Store(wantsFrames)
+		wants |= wantsRoom
 	}
+	t.armings += nextArming
+	t.asleep.Store(t.armings | wants)
 }
 
-// ringDoorbell wakes the peer if it sleeps for this reason. Only the first to find it
-// asleep pays for the system call.
+// ringDoorbell wakes the peer if it sleeps for this reason, and then spares later
+// frames the system call. The other way round, a rank that was stopped in between
+// would leave the peer deaf to everybody.
 func (l *link) ringDoorbell(reason uint32) {
-	if l.asleep.Load()&reason != 0 && l.asleep.Swap(0) != 0 {
+	if asleep := l.asleep.Load(); asleep&reason != 0 {
 		l.peer.Ring()
+		l.asleep.CompareAndSwap(asleep, 0)
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 	"unsafe"
 
@@ -78,7 +80,7 @@ func TestFramesKeepTheirOrderWhileCountersWrap(t *testing.T) {
 		got = append(got, host[1].drain()...)
 	}
 	assert.True(t, slices.EqualFunc(sent, got, bytes.Equal))
-	assert.False(t, host[0].Backlogged())
+	assert.False(t, host[0].anyBacklog.Load())
 }
 
 func TestStoppedReceiverHoldsUpNobodyElse(t *testing.T) {
@@ -87,7 +89,7 @@ func TestStoppedReceiverHoldsUpNobodyElse(t *testing.T) {
 		for i := range 100 * stopped {
 			host[0].Send(2+i/100, nil, frame(i, 16<<10))
 		}
-		require.True(t, host[0].Backlogged())
+		require.True(t, host[0].anyBacklog.Load())
 		for i := range 100 {
 			for range atOnce {
 				require.True(t, host[0].TrySend(1, nil, frame(i, MaxFrame)))
@@ -99,7 +101,7 @@ func TestStoppedReceiverHoldsUpNobodyElse(t *testing.T) {
 			assert.Zero(t, host[0].links[2+i].held)
 			assert.Empty(t, host[2+i].drain(), "its cells are another's now")
 		}
-		assert.False(t, host[0].Backlogged())
+		assert.False(t, host[0].anyBacklog.Load())
 	}
 }
 
@@ -134,7 +136,7 @@ func TestDoorbellRingsOnceForARankThatIsArmed(t *testing.T) {
 	host[0].Arm(false)
 	assert.Len(t, host[1].drain(), 3)
 	assert.Zero(t, host[0].rung, "it wants no room")
-	for !host[0].Backlogged() {
+	for !host[0].anyBacklog.Load() {
 		host[0].Send(1, nil, nil)
 	}
 	host[0].Arm(false)
@@ -219,10 +221,44 @@ func TestHandleDecidesBetweenSenderAndReceiver(t *testing.T) {
 	assert.False(t, sender.Withdraw(h, 2))
 	require.NoError(t, read(h, 2))
 	assert.Equal(t, exposed, got)
+	assert.EqualValues(t, 1, sender.ReadsBy(1))
 
 	meanwhile = func() { assert.False(t, sender.Revoke(h), "the buffer is being read") }
 	assert.ErrorIs(t, read(h, 2), ErrRevoked)
 	assert.True(t, sender.Revoke(h))
 	meanwhile = func() { t.Error("a revoked buffer is read") }
 	assert.ErrorIs(t, read(h, 2), ErrRevoked)
+}
+
+// stoppedPeer never gets to ring.
+type stoppedPeer struct{ shm.Peer }
+
+func (stoppedPeer) Ring() { runtime.Goexit() }
+
+func TestSenderStoppedAtTheDoorbellLeavesItToOthers(t *testing.T) {
+	host := newHost(t, new(shm.Heap), 3)
+	host[0].Arm(false)
+	host[1].links[0].peer = stoppedPeer{}
+	var sender sync.WaitGroup
+	sender.Go(func() { host[1].Send(0, nil, nil) })
+	sender.Wait()
+	host[2].Send(0, nil, nil)
+	assert.Equal(t, 1, host[0].rung)
+}
+
+// rearmingPeer wakes, and is asleep again before its sender goes on.
+type rearmingPeer struct {
+	shm.Peer
+	rank *rank
+}
+
+func (p rearmingPeer) Ring() { p.Peer.Ring(); p.rank.Arm(false) }
+
+func TestRingDisarmsOnlyTheSleepThatItEnded(t *testing.T) {
+	host := newHost(t, new(shm.Heap), 2)
+	host[0].Arm(false)
+	host[1].links[0].peer = rearmingPeer{host[1].links[0].peer, host[0]}
+	host[1].Send(0, nil, nil)
+	host[1].Send(0, nil, nil)
+	assert.Equal(t, 2, host[0].rung)
 }

@@ -33,9 +33,6 @@ func (t *Transport) TrySend(to int, head, body []byte) bool {
 	return len(l.backlog) == 0 && t.write(l, head, body)
 }
 
-// Backlogged reports whether any frame waits for room.
-func (t *Transport) Backlogged() bool { return t.anyBacklog.Load() }
-
 func (t *Transport) write(l *link, head, body []byte) bool {
 	if int(l.sent-l.released) == len(l.runs) && !t.release(l) {
 		return false
@@ -124,14 +121,21 @@ func (t *Transport) sendBacklog() (sent bool) {
 	return sent
 }
 
+// TakeBacklog returns the frames that wait for room, for the caller to send in
+// some other way.
+func (t *Transport) TakeBacklog(to int) (frames [][]byte) {
+	frames, t.links[to].backlog = t.links[to].backlog, nil
+	t.sendBacklog()
+	return frames
+}
+
 // Forget drops what waits for a rank that has gone, and takes its cells back.
 // Nothing more may be sent to it.
 func (t *Transport) Forget(rank int) {
 	l := &t.links[rank]
-	l.backlog = nil
 	for count := l.released; count != l.sent; count++ {
 		l.out.entry(count).sequence.Store(count) // in case the rank still polls
 	}
 	t.releaseUpTo(l, l.sent)
-	t.sendBacklog()
+	t.TakeBacklog(rank)
 }
