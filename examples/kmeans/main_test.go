@@ -98,12 +98,17 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		assert.Equal(t, []float64{1, 2, 3, 4.5}, points.RawMatrix().Data, name)
 	}
 	for text, says := range map[string]string{
-		"":             "no row of numbers",
-		"1,2\n3\n":     "line 2, column 2: the row has 1 cells",
-		"1,2\n3,NaN\n": `line 2, column 2: "NaN"`,
-		"1,x\n3,4\n":   "use -header",
-		"1,2\r3,4\r":   "carriage return",
-		"1;2\n3;4\n":   "use -separator",
+		"":                   "no row of numbers",
+		"1,2\n3\n":           "line 2, column 2: the row has 1 cells",
+		"1,\n3,4\n":          "line 1, column 2: the cell is empty, but line 2 has one there",
+		"\n1,,\n2,,\n3,4,\n": "line 2, column 2: the cell is empty, but line 4 has one there",
+		"1,2\n3,\n":          `line 2, column 2: ""`,
+		",2\n3,4\n":          `line 1, column 1: ""`,
+		"1\n3,4\n":           "line 2, column 2: the row has 2 cells, but line 1 has 1",
+		"1,2\n3,NaN\n":       `line 2, column 2: "NaN"`,
+		"1,x\n3,4\n":         "use -header",
+		"1,2\r3,4\r":         "carriage return",
+		"1;2\n3;4\n":         "use -separator",
 	} {
 		_, err := read(strings.NewReader(text), ',', false)
 		assert.ErrorContains(t, err, says)

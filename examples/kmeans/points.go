@@ -42,7 +42,8 @@ func read(r io.Reader, comma rune, header bool) (*mat.Dense, error) {
 	table := csv.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	table.Comma, table.FieldsPerRecord, table.ReuseRecord = comma, -1, true
 	var data []float64
-	width := 0
+	width, firstLine := 0, 0
+	endsEmpty := false // the first row is of numbers and ends in an empty cell
 	for {
 		cells, err := table.Read()
 		if errors.Is(err, io.EOF) {
@@ -57,14 +58,19 @@ func read(r io.Reader, comma rune, header bool) (*mat.Dense, error) {
 		} else if strings.Contains(row, "\r") {
 			return nil, fmt.Errorf("line %d has a carriage return in it: save the file with LF or CRLF line ends", line)
 		}
+		written := len(cells)
 		for len(cells) > width && strings.TrimSpace(cells[len(cells)-1]) == "" {
 			cells = cells[:len(cells)-1]
 		}
 		first := width == 0
 		if first {
-			if width = len(cells); header || !slices.ContainsFunc(cells, isNumber) {
+			if width, firstLine = len(cells), line; header || !slices.ContainsFunc(cells, isNumber) {
 				continue
 			}
+			endsEmpty = written > width
+		}
+		if endsEmpty && len(cells) > width { // so that was no separator after the last column
+			return nil, fmt.Errorf("line %d, column %d: the cell is empty, but line %d has one there", firstLine, width+1, line)
 		}
 		for column, cell := range cells[:min(len(cells), width)] {
 			value, ok := number(cell)
@@ -74,8 +80,8 @@ func read(r io.Reader, comma rune, header bool) (*mat.Dense, error) {
 			data = append(data, value)
 		}
 		if len(cells) != width {
-			return nil, fmt.Errorf("line %d, column %d: the row has %d cells, but the first has %d",
-				line, min(len(cells), width)+1, len(cells), width)
+			return nil, fmt.Errorf("line %d, column %d: the row has %d cells, but line %d has %d",
+				line, min(len(cells), width)+1, len(cells), firstLine, width)
 		}
 	}
 	if len(data) == 0 {
