@@ -2,6 +2,7 @@ package planner
 
 import (
 	"errors"
+	"iter"
 	"math"
 	"testing"
 
@@ -11,9 +12,17 @@ import (
 	"github.com/tutti-hpc/tutti/world"
 )
 
-// bruteForce returns the least cost among all plans that the validator accepts,
-// or infinity. It knows no rule itself.
+// bruteForce returns the least cost of any valid plan, or infinity.
 func bruteForce(p Problem, layouts map[string]Layout) float64 {
+	best := math.Inf(1)
+	for plan := range validPlans(p, layouts) {
+		best = min(best, plan.MaxCost)
+	}
+	return best
+}
+
+// validPlans yields all plans that the validator accepts. It knows no rule itself.
+func validPlans(p Problem, layouts map[string]Layout) iter.Seq[Plan] {
 	plan := Plan{Devices: map[string][]world.Rank{}, Layouts: layouts}
 	var slots []*world.Rank
 	for _, t := range p.Tables {
@@ -26,22 +35,20 @@ func bruteForce(p Problem, layouts map[string]Layout) float64 {
 			}
 		}
 	}
-	best := math.Inf(1)
-	var fill func(slots []*world.Rank)
-	fill = func(slots []*world.Rank) {
+	var fill func(slots []*world.Rank, yield func(Plan) bool) bool
+	fill = func(slots []*world.Rank, yield func(Plan) bool) bool {
 		if len(slots) == 0 {
-			if valid, err := p.validate(plan); err == nil {
-				best = min(best, valid.MaxCost)
-			}
-			return
+			valid, err := p.validate(plan)
+			return err != nil || yield(valid)
 		}
 		for d := range p.Topology.devices() {
-			*slots[0] = world.Rank(d)
-			fill(slots[1:])
+			if *slots[0] = world.Rank(d); !fill(slots[1:], yield) {
+				return false
+			}
 		}
+		return true
 	}
-	fill(slots)
-	return best
+	return func(yield func(Plan) bool) { fill(slots, yield) }
 }
 
 func drawConstraints(t *rapid.T, table *Table, topology Topology) {

@@ -17,7 +17,9 @@ const (
 	maxRows       = 1 << 40
 	maxWidth      = 1 << 20
 	maxBatchSize  = 1 << 24
+	maxFeatures   = 1 << 16
 	maxPooling    = 1 << 24
+	maxTolerance  = 100
 	minBandwidth  = 1e-6
 	maxBandwidth  = 1e6
 )
@@ -106,8 +108,13 @@ func (t Topology) check() error {
 			return fmt.Errorf("overrides[%d].%w", i, err)
 		}
 	}
-	if d := slices.IndexFunc(t.Capacities(), func(m Memory) bool { return m.HBM < 0 || m.DDR < 0 }); d >= 0 {
-		return fmt.Errorf("reserve: is more than device %d has", d)
+	for d, left := range t.Capacities() {
+		if left.HBM < 0 {
+			return fmt.Errorf("reserve: is more than device %d has: %v of its %v of HBM", d, t.Reserve.HBM, t.Reserve.HBM+left.HBM)
+		}
+		if left.DDR < 0 {
+			return fmt.Errorf("reserve: is more than device %d has: %v of its %v of DDR", d, t.Reserve.DDR, t.Reserve.DDR+left.DDR)
+		}
 	}
 	return nil
 }
@@ -141,8 +148,8 @@ func (p *Problem) checkShards(t *Table) error {
 	if len(t.Shards) == 0 {
 		return errors.New("shards: there are none; give placement and shards, or rows and width")
 	}
-	if t.Element != "" || t.Pooling != 0 || t.BatchSize != 0 || t.Optimizer != "" || t.MinWidth != 0 || len(t.Shardings)+len(t.Storages) > 0 {
-		return errors.New("shards: element, pooling, batch_size, optimizer, shardings, storages and min_width go with rows and width, not with shards")
+	if t.Element != "" || t.Features != 0 || t.Pooling != 0 || t.BatchSize != 0 || t.Optimizer != "" || t.MinWidth != 0 || len(t.Shardings)+len(t.Storages) > 0 {
+		return errors.New("shards: element, features, pooling, batch_size, optimizer, shardings, storages and min_width go with rows and width, not with shards")
 	}
 	if err := oneOf("placement", t.Placement, placements); err != nil {
 		return err
@@ -168,6 +175,7 @@ func (p *Problem) checkShape(t *Table) error {
 	err := cmp.Or(
 		inRange("rows", t.Rows, 1, maxRows),
 		inRange("width", t.Width, 1, maxWidth),
+		inRange("features", t.Features, 0, maxFeatures),
 		inRange("pooling", t.Pooling, 0, maxPooling),
 		inRange("batch_size", t.BatchSize, 0, maxBatchSize),
 		inRange("min_width", t.MinWidth, 0, maxWidth),

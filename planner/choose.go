@@ -20,6 +20,8 @@ type chooser struct {
 	roomiest place.Load // the most that any device has of each memory
 	cuts     [][]cut    // for each table
 	bound    float64
+	price    place.Load // of memory, in cost, at which the cheapest cuts just fit
+	joint    *joint
 
 	best    *candidate // nil until one fits
 	closest *candidate // the least short of those that do not
@@ -28,12 +30,26 @@ type chooser struct {
 
 // candidate is a choice of cuts, and what came of placing its shards.
 type candidate struct {
-	choice     []int
-	model      *place.Model
-	assignment *place.Assignment
-	cost       float64 // infinite without an assignment
-	bound      float64 // on any assignment of this choice; infinite if there is none
-	shortage   *place.Shortage
+	choice   []int
+	devices  [][]int // for each table; nil if they were not placed
+	cost     float64 // infinite without devices
+	bound    float64 // on any placement of this choice; infinite if there is none
+	shortage *place.Shortage
+}
+
+// assignment returns nil if k is not placed.
+func (k *candidate) assignment(model *place.Model) *place.Assignment {
+	if k.devices == nil {
+		return nil
+	}
+	return model.Assign(k.devices)
+}
+
+func (k *candidate) place(model *place.Model, a *place.Assignment) {
+	k.devices, k.cost = make([][]int, len(k.choice)), model.MaxCost(a)
+	for t := range k.devices {
+		k.devices[t] = model.Devices(a, t)
+	}
 }
 
 // fewChoices is the most choices of which every one is tried.
@@ -57,16 +73,15 @@ func (c *chooser) choose() error {
 		c.tryAll(1, c.steps)
 	case choices <= fewChoices:
 		c.tryAll(choices, c.steps*2/3)
-		c.polish()
+		c.polish(c.steps / 3)
 	default:
-		c.explore(c.steps * 2 / 3)
-		c.polish()
+		c.explore()
 	}
 	switch {
 	case c.best != nil:
 		return nil
 	case c.closest != nil:
-		return c.infeasible(c.closest.shortage, math.IsInf(c.bound, 1))
+		return c.infeasible(c.closest.shortage, c.closest.choice, math.IsInf(c.bound, 1))
 	}
 	return cmp.Or(c.meter.Err(), c.refusal)
 }
@@ -79,32 +94,32 @@ func (c *chooser) listCuts() error {
 		c.cluster.Capacity = append(c.cluster.Capacity, capacity)
 		c.capacity, c.roomiest = c.capacity.Plus(capacity), c.roomiest.Max(capacity)
 	}
-	lack := func(k cut) float64 { return k.peak.Beyond(c.roomiest).Bytes() }
 	c.cuts = make([][]cut, len(c.Tables))
+	oversized := -1
 	for i := range c.Tables {
 		cuts, err := c.Problem.cuts(&c.Tables[i])
 		if err != nil {
 			return tableError(i, &c.Tables[i], err)
 		}
-		closest := slices.MinFunc(cuts, func(a, b cut) int { return cmp.Compare(lack(a), lack(b)) })
-		if lack(closest) > 0 && c.Tables[i].hasShape() {
-			reason := "under every allowed sharding, one of its shards fits on no device"
-			return c.infeasible(&place.Shortage{Table: i, Short: closest.peak.Beyond(c.roomiest), Reason: reason}, true)
-		}
-		if c.cuts[i] = cuts; len(cuts) > 1 {
-			c.cuts[i] = slices.DeleteFunc(cuts, func(k cut) bool { return lack(k) > 0 })
-		}
 		if !c.meter.Spend(10 * int64(len(cuts))) {
 			return c.meter.Err()
 		}
+		closest := slices.MinFunc(cuts, func(a, b cut) int { return cmp.Compare(c.lack(&a).Bytes(), c.lack(&b).Bytes()) })
+		if c.lack(&closest).Bytes() == 0 {
+			c.cuts[i] = slices.DeleteFunc(cuts, func(k cut) bool { return c.lack(&k).Bytes() > 0 })
+		} else if c.cuts[i] = []cut{closest}; oversized < 0 && c.Tables[i].hasShape() {
+			oversized = i
+		}
+	}
+	if oversized >= 0 {
+		reason := "under every allowed sharding, one of its shards fits on no device"
+		return c.infeasible(&place.Shortage{Table: oversized, Short: c.lack(&c.cuts[oversized][0]), Reason: reason}, nil, true)
 	}
 	return nil
 }
 
-func (c *chooser) infeasible(s *place.Shortage, proved bool) error {
-	short := loadOf(s.Short)
-	return &InfeasibleError{proved, c.Tables[s.Table].Name, Memory{short.HBM, short.DDR}, s.Reason}
-}
+// lack returns the memory that a cut misses on even the roomiest device.
+func (c *chooser) lack(k *cut) place.Load { return k.Peak.Beyond(c.roomiest) }
 
 // reachedBound allows for the order in which costs were added.
 func (c *chooser) reachedBound() bool { return c.best != nil && c.best.cost <= c.bound*(1+1e-9) }
@@ -124,84 +139,52 @@ func (c *chooser) tryAll(choices int, steps int64) {
 		for i, cuts := range c.cuts {
 			choice[i], n = n%len(cuts), n/len(cuts)
 		}
-		least = min(least, c.try(choice, nil, steps/int64(choices)).bound)
+		least = min(least, c.try(&candidate{choice: choice}, steps/int64(choices)).bound)
 	}
 	c.bound = max(c.bound, least)
 }
 
-// explore tries the proposals briefly, then changes the cuts of the best a few
-// tables at a time.
-func (c *chooser) explore(steps int64) {
-	brief := steps / 256
-	for choice := range c.proposals() {
-		if c.reachedBound() || c.meter.Err() != nil {
-			return
-		}
-		c.try(choice, nil, brief)
+// polish places the most promising choice with more steps.
+func (c *chooser) polish(steps int64) *candidate {
+	winner := cmp.Or(c.best, c.closest)
+	if winner == nil || c.strategy == Greedy || c.reachedBound() {
+		return nil
 	}
-	if c.strategy == Greedy {
-		return
-	}
-	var random place.Random
-	for c.meter.Spend(int64(len(c.cuts))) && c.meter.Steps() < steps && !c.reachedBound() {
-		from := cmp.Or(c.best, c.closest)
-		if from == nil {
-			return
-		}
-		c.try(c.vary(from, &random), nil, brief)
-	}
-}
-
-// polish spends the last third of the steps on the most promising choice.
-func (c *chooser) polish() {
-	if winner := cmp.Or(c.best, c.closest); winner != nil && c.strategy == Search && !c.reachedBound() {
-		c.try(winner.choice, winner.assignment, c.steps/3)
-	}
-}
-
-// vary changes the cuts of one to three tables, favouring one that is in the way.
-func (c *chooser) vary(from *candidate, random *place.Random) []int {
-	choice := slices.Clone(from.choice)
-	for range 1 + random.Below(3) {
-		i := random.Below(len(choice))
-		if from.shortage != nil && random.Below(2) == 0 {
-			i = from.shortage.Table
-		}
-		choice[i] = random.Below(len(c.cuts[i]))
-	}
-	return choice
+	return c.try(winner, steps)
 }
 
 // try places the shards of a choice, unless a bound shows that to be useless.
-func (c *chooser) try(choice []int, start *place.Assignment, steps int64) *candidate {
+// It starts from the candidate's devices, if it has any.
+func (c *chooser) try(from *candidate, steps int64) *candidate {
+	choice := from.choice
 	k := &candidate{choice: choice, cost: math.Inf(1)}
 	used := c.usage(choice)
 	if k.bound = used.Cost / float64(len(c.cluster.Capacity)); k.bound >= c.bestCost() || c.meter.Err() != nil {
 		return k
 	}
-	var err error
-	if k.model, err = c.model(choice, used); err != nil {
+	model, err := c.model(choice, used)
+	if err != nil {
 		c.refusal = err
 		return k
 	}
-	if k.bound = k.model.LowerBound(); k.bound >= c.bestCost() {
+	if k.bound = model.LowerBound(); k.bound >= c.bestCost() {
 		return k
 	}
 	var result place.Result
 	if c.strategy == Greedy {
-		result = place.Greedy(k.model, c.meter)
+		result = place.Greedy(model, c.meter)
 		if result.Shortage != nil {
-			result.Shortage = cmp.Or(k.model.Disprove(), result.Shortage)
+			result.Shortage = cmp.Or(model.Disprove(), result.Shortage)
 		}
 	} else {
-		result = place.Search(k.model, start, steps, c.meter)
+		result = place.Search(model, from.assignment(model), steps, c.meter)
 	}
-	c.keep(k, result)
+	c.keep(k, model, result)
 	return k
 }
 
-func (c *chooser) keep(k *candidate, result place.Result) {
-	if k.assignment, k.shortage = result.Assignment, result.Shortage; k.shortage != nil {
+func (c *chooser) keep(k *candidate, model *place.Model, result place.Result) {
+	if k.shortage = result.Shortage; k.shortage != nil {
 		if k.shortage.Proved {
 			k.bound = math.Inf(1)
 		}
@@ -210,10 +193,14 @@ func (c *chooser) keep(k *candidate, result place.Result) {
 		}
 		return
 	}
-	if k.cost = k.model.MaxCost(k.assignment); result.Optimal {
+	if k.place(model, result.Assignment); result.Optimal {
 		k.bound = k.cost
 	}
-	if k.cost < c.bestCost() {
+	c.consider(k)
+}
+
+func (c *chooser) consider(k *candidate) {
+	if k != nil && k.cost < c.bestCost() {
 		c.best = k
 	}
 }
@@ -235,7 +222,7 @@ func (c *chooser) model(choice []int, used usage) (*place.Model, error) {
 	}
 	tables := make([]place.Table, len(choice))
 	for i, k := range choice {
-		tables[i] = c.sharded(&c.Tables[i], &c.cuts[i][k])
+		tables[i] = c.Tables[i].sharded(&c.cuts[i][k])
 	}
 	// Building and bounding a model costs more than the steps that they count.
 	c.meter.Spend(int64(20*used.shards) + int64(300*len(tables)+50*len(c.cluster.Capacity)))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tutti-hpc/tutti/planner/internal/place"
+	"github.com/tutti-hpc/tutti/planner/internal/refine"
 )
 
 const defaultMinWidth = 32
@@ -14,35 +15,32 @@ const defaultMinWidth = 32
 // cut is one way to shard and store a table. A table given by its shards has
 // one cut, with no sharding.
 type cut struct {
+	refine.Cut
 	sharding Sharding
 	storage  Storage
-	rule     place.Rule
-	count    int        // of shards
-	total    place.Load // over all shards
-	peak     place.Load // what some device must take of it
+	blocks   []Block // of a saved layout, which may be uneven; nil for the planner's own
 }
 
 // cuts lists the ways to cut a table that agree with its constraints.
 func (p *Problem) cuts(t *Table) ([]cut, error) {
 	if !t.hasShape() {
-		c := cut{rule: p.Topology.ruleOf(t), count: len(t.Shards)}
-		for _, s := range t.Shards {
-			c.total, c.peak = c.total.Plus(s.exact()), c.peak.Max(s.exact())
-		}
-		return []cut{c}, nil
+		return []cut{{Cut: cutInto(t.Shards, p.Topology.ruleOf(t))}}, nil
 	}
 	var cuts []cut
 	conflict := errors.New("storages: a data-parallel table is stored in hbm")
+	if p.Topology.cpusOnly() {
+		conflict = errors.New("storages: a cluster without HBM stores its tables in ddr")
+	}
 	for _, sharding := range shardings {
-		rule, counts := p.Topology.shardCounts(t, sharding)
-		for _, count := range counts {
+		rule := sharding.rule()
+		for _, count := range p.Topology.shardCounts(t, sharding) {
 			if err := p.Topology.admits(t, rule, count); err != nil {
 				conflict = fmt.Errorf("%w, and no other allowed sharding suits", err)
 				continue
 			}
 			for _, storage := range storages {
-				if allows(t.Storages, storage) && (sharding != DataParallel || storage == InHBM) {
-					cuts = append(cuts, p.measure(t, cut{sharding: sharding, storage: storage, rule: rule, count: count}))
+				if p.stores(t, sharding, storage) {
+					cuts = append(cuts, p.measure(t, cut{Cut: refine.Cut{Rule: rule, Count: count}, sharding: sharding, storage: storage}))
 				}
 			}
 		}
@@ -53,28 +51,57 @@ func (p *Problem) cuts(t *Table) ([]cut, error) {
 	return cuts, nil
 }
 
+// stores reports whether a table may have a storage under a sharding.
+func (p *Problem) stores(t *Table, sharding Sharding, storage Storage) bool {
+	if p.Topology.cpusOnly() {
+		return storage == InDDR && allows(t.Storages, InDDR)
+	}
+	return allows(t.Storages, storage) && (sharding != DataParallel || storage == InHBM)
+}
+
+func cutInto(shards []Load, rule place.Rule) refine.Cut {
+	c := refine.Cut{Rule: rule, Count: len(shards), Loads: make([]place.Load, len(shards))}
+	for i, s := range shards {
+		c.Loads[i], c.Total, c.Peak = s.exact(), c.Total.Plus(s.exact()), c.Peak.Max(s.exact())
+	}
+	return c
+}
+
 func allows[T comparable](allowed []T, v T) bool {
 	return len(allowed) == 0 || slices.Contains(allowed, v)
 }
 
-// shardCounts returns a sharding's rule, and the numbers of shards worth trying.
-func (t Topology) shardCounts(table *Table, sharding Sharding) (place.Rule, []int) {
-	// On one host the table- shardings repeat the plain ones.
-	repeats := func(plain Sharding) bool { return t.Hosts == 1 && allows(table.Shardings, plain) }
+func (s Sharding) rule() place.Rule {
+	switch s {
+	case RowWise, DataParallel:
+		return place.EveryDevice
+	case TableRowWise:
+		return place.AcrossHost
+	case TableColumnWise:
+		return place.OneHost
+	}
+	return place.Anywhere
+}
+
+// shardCounts returns the numbers of shards worth trying. A sharding has none
+// where another gives the same shards at least the same freedom.
+func (t Topology) shardCounts(table *Table, sharding Sharding) []int {
 	switch {
 	case !allows(table.Shardings, sharding):
 	case sharding == TableWise:
-		return place.Anywhere, []int{1}
+		return []int{1}
 	case sharding == RowWise, sharding == DataParallel:
-		return place.EveryDevice, []int{t.devices()}
+		return []int{t.devices()}
 	case sharding == ColumnWise:
-		return place.Anywhere, columnCounts(table, t.devices())
-	case sharding == TableRowWise && !repeats(RowWise):
-		return place.AcrossHost, []int{t.DevicesPerHost}
-	case sharding == TableColumnWise && !repeats(ColumnWise):
-		return place.OneHost, columnCounts(table, t.DevicesPerHost)
+		return columnCounts(table, t.devices())
+	case sharding == TableRowWise && (t.Hosts > 1 || !allows(table.Shardings, RowWise)):
+		return []int{t.DevicesPerHost}
+	case sharding == TableColumnWise:
+		counts := columnCounts(table, t.DevicesPerHost)
+		plain := t.shardCounts(table, ColumnWise)
+		return slices.DeleteFunc(counts, func(n int) bool { return slices.Contains(plain, n) })
 	}
-	return place.Anywhere, nil
+	return nil
 }
 
 // columnCounts lists the splits into equal blocks whose width is a multiple of
@@ -99,7 +126,10 @@ func columnCounts(t *Table, devices int) (counts []int) {
 
 // block returns the offsets and sizes of shard i.
 func (c *cut) block(t *Table, i int) (offsets, sizes [2]int64) {
-	n := int64(c.count)
+	if c.blocks != nil {
+		return c.blocks[i].Offsets, c.blocks[i].Sizes
+	}
+	n := int64(c.Count)
 	switch c.sharding {
 	case RowWise, TableRowWise:
 		rows := (t.Rows + n - 1) / n
@@ -111,7 +141,12 @@ func (c *cut) block(t *Table, i int) (offsets, sizes [2]int64) {
 	return offsets, [2]int64{t.Rows, t.Width}
 }
 
-// measure fills in a cut's total and peak without listing its shards, which are
+func (c *cut) blockAt(t *Table, i int) (b Block) {
+	b.Offsets, b.Sizes = c.block(t, i)
+	return b
+}
+
+// measure fills in a cut's loads without listing its shards, which are
 // a run of equal ones, at most one smaller, and then empty ones.
 func (p *Problem) measure(t *Table, c cut) cut {
 	e := p.estimator(t)
@@ -119,47 +154,43 @@ func (p *Problem) measure(t *Table, c cut) cut {
 		_, sizes := c.block(t, i)
 		return e.load(c.sharding, c.storage, sizes)
 	}
-	equal := c.count
+	equal := c.Count
 	if _, sizes := c.block(t, 0); c.sharding == RowWise || c.sharding == TableRowWise {
 		equal = int(t.Rows / sizes[0])
 	}
-	c.peak = load(0)
-	c.total = c.peak.Times(float64(equal))
-	if equal < c.count {
-		c.total = c.total.Plus(load(equal)).Plus(load(c.count - 1).Times(float64(c.count - equal - 1)))
+	c.Peak = load(0)
+	c.Loads, c.Repeats, c.Total = []place.Load{c.Peak}, equal-1, c.Peak.Times(float64(equal))
+	if equal < c.Count {
+		c.Loads = []place.Load{c.Peak, load(equal), load(c.Count - 1)}
+		c.Total = c.Total.Plus(c.Loads[1]).Plus(c.Loads[2].Times(float64(c.Count - equal - 1)))
 	}
 	if t.SameDevice != "" || len(t.PinDevices) == 1 {
-		c.peak = c.total
+		c.Peak = c.Total
 	}
 	return c
 }
 
 // sharded returns a table as the placement search sees it under a cut.
-func (p *Problem) sharded(t *Table, c *cut) place.Table {
-	s := place.Table{
-		Name: t.Name, Rule: c.rule, Shards: make([]place.Load, c.count),
-		PinHost: place.None, SameHost: t.SameHost, SameDevice: t.SameDevice,
-	}
-	if c.rule == place.AcrossHost && t.SameDevice != "" {
+func (t *Table) sharded(c *cut) place.Table {
+	s := place.Table{Name: t.Name, Rule: c.Rule, Shards: make([]place.Load, c.Count), Constraints: t.constraints()}
+	if c.Rule == place.AcrossHost && t.SameDevice != "" {
 		s.Rule = place.OneHost // hosts have one device
 	}
-	if t.PinHost != nil {
-		s.PinHost = *t.PinHost
-	}
-	for _, d := range t.PinDevices {
-		s.PinDevices = append(s.PinDevices, int(d))
-	}
-	for i, shard := range t.Shards {
-		s.Shards[i] = shard.exact()
-	}
-	if t.hasShape() {
-		e := p.estimator(t)
-		for i := range s.Shards {
-			_, sizes := c.block(t, i)
-			s.Shards[i] = e.load(c.sharding, c.storage, sizes)
-		}
+	for i := range s.Shards {
+		s.Shards[i] = c.Shard(i)
 	}
 	return s
+}
+
+func (t *Table) constraints() place.Constraints {
+	c := place.Constraints{PinHost: place.None, SameHost: t.SameHost, SameDevice: t.SameDevice}
+	if t.PinHost != nil {
+		c.PinHost = *t.PinHost
+	}
+	for _, d := range t.PinDevices {
+		c.PinDevices = append(c.PinDevices, int(d))
+	}
+	return c
 }
 
 // ruleOf returns the rule for a table that is given by its shards.
@@ -173,6 +204,11 @@ func (t Topology) ruleOf(table *Table) place.Rule {
 		return place.AcrossHost
 	}
 	return place.OneHost
+}
+
+// hasDevicesFor reports whether a rule can place count shards.
+func (t Topology) hasDevicesFor(rule place.Rule, count int) bool {
+	return (rule != place.EveryDevice || count == t.devices()) && (rule != place.AcrossHost || count == t.DevicesPerHost)
 }
 
 // admits reports why a table's own constraints forbid count shards under a rule.

@@ -5,7 +5,8 @@
 // A [Problem] lists tables, each either already cut into shards of known cost
 // or given by its shape, in which case the planner also chooses how to cut it.
 // [Solve] returns a [Plan] with a lower bound on the cost of any plan, or an
-// [*InfeasibleError]. [Validate] checks a plan from any source.
+// [*InfeasibleError]. [Replan] starts from a saved plan, and moves little.
+// [Validate] checks a plan from any source.
 //
 // Devices are numbered host by host: device = host*DevicesPerHost + local index.
 //

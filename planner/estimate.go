@@ -20,10 +20,11 @@ const (
 // estimator gives the loads of the shards of one table. Products are wrapped in
 // float64() so that no CPU fuses them with an addition.
 type estimator struct {
-	hosts, perHost          float64
-	hbm, ddr, intra, inter  float64 // bytes a millisecond
-	element, batch, pooling float64
-	statePerWeight          float64
+	hosts, perHost           float64
+	hbm, ddr, intra, inter   float64 // bytes a millisecond
+	element, batch, pooling  float64
+	features, statePerWeight float64
+	cpus                     bool
 }
 
 func (p *Problem) estimator(t *Table) estimator {
@@ -33,7 +34,11 @@ func (p *Problem) estimator(t *Table) estimator {
 	e := estimator{
 		hosts: float64(p.Topology.Hosts), perHost: float64(p.Topology.DevicesPerHost),
 		hbm: speed(b.HBM, 897), ddr: speed(b.DDR, 32), intra: speed(b.IntraHost, 600), inter: speed(b.InterHost, 12.5),
-		element: 4, batch: float64(cmp.Or(t.BatchSize, p.BatchSize)), pooling: cmp.Or(t.Pooling, 1),
+		element: 4, batch: float64(cmp.Or(t.BatchSize, p.BatchSize)), features: float64(cmp.Or(t.Features, 1)),
+	}
+	e.pooling = cmp.Or(t.Pooling, e.features)
+	if e.cpus = p.Topology.cpusOnly(); e.cpus {
+		e.ddr = speed(b.DDR, 51)
 	}
 	switch t.Element {
 	case Float64:
@@ -71,7 +76,7 @@ func (e estimator) load(sharding Sharding, storage Storage, sizes [2]int64) plac
 	traffic := traffic{
 		input:   float64(lookups * indexBytes),
 		read:    float64(lookups * rowBytes),
-		output:  float64(samples * rowBytes),
+		output:  float64(samples * e.features * rowBytes),
 		weights: float64(rows * rowBytes),
 	}
 	load := place.Load{Cost: e.cost(sharding, storage, width, traffic)}
@@ -80,13 +85,15 @@ func (e estimator) load(sharding Sharding, storage Storage, sizes [2]int64) plac
 	}
 	stored := traffic.weights + math.Round(float64(traffic.weights*e.statePerWeight))
 	load.HBM = math.Ceil(traffic.input + traffic.output)
-	switch storage {
-	case InHBM:
+	switch {
+	case e.cpus:
+		load.HBM, load.DDR = 0, load.HBM+stored
+	case storage == InHBM:
 		load.HBM += stored
-	case Cached:
+	case storage == Cached:
 		load.HBM += math.Ceil(float64(stored*cachedShare) + float64(rows*(4+16*cachedShare)))
 		fallthrough
-	case InDDR:
+	default:
 		load.DDR = stored
 	}
 	return load
@@ -97,10 +104,12 @@ type traffic struct{ input, read, output, weights float64 }
 
 func (e estimator) cost(sharding Sharding, storage Storage, width float64, t traffic) float64 {
 	memory, network := e.hbm, e.intra
-	switch storage {
-	case Cached:
+	switch {
+	case e.cpus:
+		memory = e.ddr
+	case storage == Cached:
 		memory = (float64(cachedShare*e.hbm) + float64((1-cachedShare)*e.ddr)) / managedDelay
-	case InDDR:
+	case storage == InDDR:
 		memory = e.ddr / managedDelay
 	}
 	if e.hosts > 1 {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,6 +33,48 @@ func TestEstimatesMatchTorchRec(t *testing.T) {
 		assert.InEpsilon(t, c.cost, load.Cost, 5e-5, "%+v", c)
 		assert.Equal(t, c.hbm, load.HBM, "%+v", c)
 	}
+}
+
+func TestEachFeatureHasAnOutput(t *testing.T) {
+	for _, pooling := range []float64{10, 0} {
+		p := problem(2, 4, GiB, 0, Table{Rows: 100_000, Width: 128, Features: 10, Pooling: pooling, BatchSize: 8192, Shardings: []Sharding{TableWise}})
+		shard := solve(t, p, brief).Layouts["t0"].Shards[0]
+		assert.InDelta(t, 52.1, shard.Cost, 0.05, "TorchRec's estimate")
+		assert.Equal(t, Bytes(391_987_200), shard.HBM)
+	}
+	// But for the weights, a shared table is like a table for each feature.
+	p := problem(2, 4, GiB, 0)
+	for _, sharding := range shardings[:5] {
+		one := p.estimator(&Table{Width: 64, Pooling: 3}).load(sharding, InHBM, [2]int64{10, 64})
+		five := p.estimator(&Table{Width: 64, Pooling: 15, Features: 5}).load(sharding, InHBM, [2]int64{10, 64})
+		assert.InEpsilon(t, 5*one.Cost, five.Cost, 1e-12, sharding)
+		assert.Equal(t, 5*(one.HBM-2560), five.HBM-2560, sharding)
+	}
+}
+
+func TestClusterOfCPUs(t *testing.T) {
+	p, err := ReadProblem(strings.NewReader(`{"topology": {"hosts": 1, "devices_per_host": 1, "hbm": 0, "ddr": "1GiB"}, "batch_size": 512,
+		"tables": [{"name": "a", "rows": 1000, "width": 128, "shardings": ["table_wise"], "compute_kernels": ["fused"]}]}`))
+	require.NoError(t, err)
+	const input, row, gib = 512 * 8, 512, float64(GiB) / 1000
+	got := solve(t, p, brief).Loads[0]
+	assert.Equal(t, Memory{DDR: 1000*row + input + 512*row}, Memory{got.HBM, got.DDR})
+	assert.InEpsilon(t, 3*(input+2*512*row)/(51*gib)+2*512*row/(600*gib), got.Cost, 1e-12)
+
+	p = criteo(2, 4, 0)
+	p.Topology.Reserve.HBM = 0
+	plan := solve(t, p, WithEffort(0.05))
+	assert.Equal(t, DataParallel, plan.Layouts["cat_5"].Sharding)
+	assert.Equal(t, InDDR, plan.Layouts["cat_5"].Storage)
+
+	p.Topology.DDR = 8 * GiB
+	_, err = Solve(t.Context(), p)
+	assert.ErrorContains(t, err, "bytes) of DDR")
+	assert.NotContains(t, err.Error(), "HBM")
+
+	p.Tables[0].Storages = []Storage{InHBM}
+	_, err = Solve(t.Context(), p)
+	assert.ErrorContains(t, err, "a cluster without HBM stores its tables in ddr")
 }
 
 func shape(rows, width int64, allowed ...Sharding) Table {
@@ -88,11 +131,11 @@ func TestCutsSumTheirShards(t *testing.T) {
 		cuts, err := p.cuts(&table)
 		require.NoError(t, err)
 		for _, c := range cuts {
-			total := c.total.Times(0)
-			for _, shard := range p.sharded(&table, &c).Shards {
+			total := c.Total.Times(0)
+			for _, shard := range table.sharded(&c).Shards {
 				total = total.Plus(shard)
 			}
-			assert.True(t, sameLoad(loadOf(total), loadOf(c.total)), "%d rows, %+v", table.Rows, c)
+			assert.True(t, sameLoad(loadOf(total), loadOf(c.Total)), "%d rows, %+v", table.Rows, c)
 		}
 	}
 }

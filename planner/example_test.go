@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
 
 	"github.com/tutti-hpc/tutti/planner"
@@ -31,6 +32,31 @@ func ExampleSolve() {
 	// Output:
 	// column-wise [0 0] [40000000 64] on device 1
 	// column-wise [0 64] [40000000 64] on device 0
+}
+
+func ExampleReplan() {
+	shard := []planner.Load{{Cost: 1, HBM: planner.GiB}}
+	problem := planner.Problem{
+		Topology: planner.Topology{Hosts: 3, DevicesPerHost: 1, HBM: 16 * planner.GiB},
+		Tables:   []planner.Table{{Name: "clicks", Placement: planner.OnDevices, Shards: slices.Repeat(shard, 6)}},
+	}
+	ctx := context.Background()
+	saved, err := planner.Solve(ctx, problem)
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	problem.Topology.Hosts--
+	plan, err := planner.Replan(ctx, problem, saved, planner.WithLostHosts(1))
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, move := range plan.Migration.Moves {
+		fmt.Println(move.Table, move.Bytes, "from device", move.From, "lost:", move.Lost)
+	}
+	// Output:
+	// clicks 1.00 GiB from device 1 lost: true
+	// clicks 1.00 GiB from device 1 lost: true
 }
 
 func ExampleInfeasibleError() {

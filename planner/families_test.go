@@ -23,20 +23,22 @@ func estimated(r *rand.Rand, tables, hosts int, fill, cached float64) Problem {
 		shape := Table{
 			Rows: int64(math.Pow(10, 4+3*r.Float64())), Width: 16 << r.IntN(5), Pooling: math.Ceil(math.Exp(2 + r.NormFloat64())),
 		}
-		placement, c := OnDevices, cut{sharding: ColumnWise, storage: InHBM, count: max(1, int(shape.Rows*shape.Width>>28))}
+		placement, c := OnDevices, cut{sharding: ColumnWise, storage: InHBM}
+		c.Count = max(1, int(shape.Rows*shape.Width>>28))
 		switch draw := r.Float64(); {
 		case draw < 0.005:
-			placement, c.sharding, c.count = Uniform, RowWise, 8*hosts
-		case draw < 0.08 || c.count > 4:
-			placement, c.sharding, c.count = OnOneHost, TableRowWise, 8
+			placement, c.sharding, c.Count = Uniform, RowWise, 8*hosts
+		case draw < 0.08 || c.Count > 4:
+			placement, c.sharding, c.Count = OnOneHost, TableRowWise, 8
 		case draw < 0.1:
-			placement, c.count = OnOneHost, 2
+			placement, c.Count = OnOneHost, 2
 		}
 		if r.Float64() < cached {
 			c.storage, shape.Pooling = Cached, 1
 		}
 		p.Tables[i].Placement = placement
-		for _, shard := range p.sharded(&shape, &c).Shards {
+		c = p.measure(&shape, c)
+		for _, shard := range shape.sharded(&c).Shards {
 			p.Tables[i].Shards = append(p.Tables[i].Shards, loadOf(shard))
 			total = total.Plus(shard)
 		}

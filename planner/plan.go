@@ -1,11 +1,6 @@
 package planner
 
-import (
-	"fmt"
-	"strings"
-
-	"github.com/tutti-hpc/tutti/world"
-)
+import "github.com/tutti-hpc/tutti/world"
 
 const formatVersion = 1
 
@@ -23,6 +18,36 @@ type Plan struct {
 	Layouts map[string]Layout `json:"layouts,omitempty"`
 	// Loads holds the sum of the shards on each device.
 	Loads []Load `json:"loads,omitempty"`
+	// Migration is set by [Replan] alone.
+	Migration *Migration `json:"migration,omitempty"`
+}
+
+// Migration is the way from a saved plan to a new one.
+type Migration struct {
+	// FreshCost is the highest cost of the plan that [Solve] gives for the same
+	// problem, or zero if it finds none.
+	FreshCost float64 `json:"fresh_cost"`
+	// Added and Removed name the tables that only the new plan has, and only the
+	// saved one. Neither kind moves.
+	Added   []string `json:"added,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	Moves   []Move   `json:"moves,omitempty"` // in the order of tables and shards
+}
+
+// Move is data that a shard of the new plan takes from one of the saved plan.
+// The two are on one device if only the storage changes.
+type Move struct {
+	Table string     `json:"table" strict:"required"`
+	Shard int        `json:"shard"` // of the new plan
+	From  world.Rank `json:"from"`  // as the saved plan numbers devices
+	To    world.Rank `json:"to"`
+	// Lost is true if From is on a lost host: the data must come from a checkpoint.
+	Lost bool `json:"lost,omitempty"`
+	// Offsets and Sizes are the rectangle that moves, of a table given by its shape.
+	Offsets [2]int64 `json:"offsets"`
+	Sizes   [2]int64 `json:"sizes"`
+	// Bytes counts weights and optimizer state, or a given shard's HBM and DDR.
+	Bytes Bytes `json:"bytes"`
 }
 
 // Layout is how a table is cut and stored.
@@ -38,37 +63,4 @@ type Block struct {
 	Offsets [2]int64 `json:"offsets" strict:"required"` // first row, first column
 	Sizes   [2]int64 `json:"sizes" strict:"required"`   // rows, columns
 	Load
-}
-
-// InfeasibleError says why [Solve] has no plan.
-type InfeasibleError struct {
-	// Proved is true if no plan exists, and false if none was found.
-	Proved bool
-	// Table names the table most in the way.
-	Table string
-	// Short is the memory missing where Reason says. That much more lifts this
-	// obstacle; there may be others behind it.
-	Short  Memory
-	Reason string
-}
-
-func (e *InfeasibleError) Error() string {
-	verdict := "no plan found, though one may exist"
-	if e.Proved {
-		verdict = "no plan exists (proved)"
-	}
-	var short []string
-	for kind, size := range []Bytes{e.Short.HBM, e.Short.DDR} {
-		if size > 0 {
-			short = append(short, fmt.Sprintf("%s of %s", exactly(size), [...]string{"HBM", "DDR"}[kind]))
-		}
-	}
-	return fmt.Sprintf("%s: table %q is in the way: %s; short by %s", verdict, e.Table, e.Reason, strings.Join(short, " and "))
-}
-
-func exactly(size Bytes) string {
-	if size < KiB {
-		return size.String()
-	}
-	return fmt.Sprintf("%v (%d bytes)", size, int64(size))
 }

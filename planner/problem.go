@@ -1,6 +1,10 @@
 package planner
 
-import "github.com/tutti-hpc/tutti/world"
+import (
+	"slices"
+
+	"github.com/tutti-hpc/tutti/world"
+)
 
 // Limits on a problem. Past them, calls fail at once.
 const (
@@ -22,12 +26,13 @@ type Problem struct {
 	Tables    []Table   `json:"tables" strict:"required"`
 }
 
-// Topology is a cluster of hosts that each have the same number of devices.
+// Topology is a cluster of hosts that each have the same number of devices. If
+// it has DDR and no HBM, the devices are CPUs, and work in DDR.
 type Topology struct {
 	Hosts          int        `json:"hosts" strict:"required"`
-	DevicesPerHost int        `json:"devices_per_host" strict:"required"`
-	HBM            Bytes      `json:"hbm" strict:"required"` // of each device
-	DDR            Bytes      `json:"ddr"`                   // each device's share of its host's memory
+	DevicesPerHost int        `json:"devices_per_host" alias:"local_world_size" strict:"required"`
+	HBM            Bytes      `json:"hbm" alias:"hbm_cap" strict:"required"` // of each device
+	DDR            Bytes      `json:"ddr" alias:"ddr_cap"`                   // each device's share of its host's memory
 	Overrides      []Override `json:"overrides,omitempty"`
 	Reserve        Memory     `json:"reserve,omitzero"` // kept free on every device
 	Bandwidth      Bandwidth  `json:"bandwidth,omitzero"`
@@ -50,7 +55,7 @@ type Memory struct {
 // stands for the default.
 type Bandwidth struct {
 	HBM       float64 `json:"hbm,omitempty" strict:"positive"`        // default 897
-	DDR       float64 `json:"ddr,omitempty" strict:"positive"`        // from a device to its host's memory; default 32
+	DDR       float64 `json:"ddr,omitempty" strict:"positive"`        // from a device to its host's memory; default 32, and 51 for CPUs
 	IntraHost float64 `json:"intra_host,omitempty" strict:"positive"` // default 600
 	InterHost float64 `json:"inter_host,omitempty" strict:"positive"` // default 12.5
 }
@@ -77,6 +82,13 @@ func (t Topology) Capacities() []Memory {
 
 func (t Topology) devices() int { return t.Hosts * t.DevicesPerHost }
 
+// cpusOnly reports whether the devices are CPUs, which work in DDR.
+func (t Topology) cpusOnly() bool {
+	given := func(size *Bytes) bool { return size != nil && *size > 0 }
+	return t.HBM == 0 && !slices.ContainsFunc(t.Overrides, func(o Override) bool { return given(o.HBM) }) &&
+		(t.DDR > 0 || slices.ContainsFunc(t.Overrides, func(o Override) bool { return given(o.DDR) }))
+}
+
 // Load is what a shard puts on its device, or the sum of that over a device.
 // Estimated costs are milliseconds a training step; given ones have any unit.
 type Load struct {
@@ -94,15 +106,16 @@ type Table struct {
 	Shards    []Load    `json:"shards,omitempty"`
 
 	// A table given by its shape sets Rows and Width, and may set the rest.
-	Rows      int64      `json:"rows,omitempty" strict:"positive"`
-	Width     int64      `json:"width,omitempty" strict:"positive"`
-	Element   Element    `json:"element,omitempty"`                      // default Float32
-	Pooling   float64    `json:"pooling,omitempty" strict:"positive"`    // rows looked up for a sample; default 1
-	BatchSize int64      `json:"batch_size,omitempty" strict:"positive"` // samples on each device
-	Optimizer Optimizer  `json:"optimizer,omitempty"`                    // default SGD
-	Shardings []Sharding `json:"shardings,omitempty"`                    // those allowed; default all
-	Storages  []Storage  `json:"storages,omitempty"`                     // those allowed; default all
-	MinWidth  int64      `json:"min_width,omitempty" strict:"positive"`  // of a block of columns; default 32
+	Rows      int64      `json:"rows,omitempty" alias:"num_embeddings" strict:"positive"`
+	Width     int64      `json:"width,omitempty" alias:"embedding_dim" strict:"positive"`
+	Element   Element    `json:"element,omitempty" alias:"data_type"`                         // default Float32
+	Features  int        `json:"features,omitempty" strict:"positive"`                        // that share the table, each with an output; default 1
+	Pooling   float64    `json:"pooling,omitempty" strict:"positive"`                         // rows looked up for a sample, over all features; default 1 each
+	BatchSize int64      `json:"batch_size,omitempty" strict:"positive"`                      // samples on each device
+	Optimizer Optimizer  `json:"optimizer,omitempty"`                                         // default SGD
+	Shardings []Sharding `json:"shardings,omitempty" alias:"sharding_types"`                  // those allowed; default all
+	Storages  []Storage  `json:"storages,omitempty" alias:"compute_kernels"`                  // those allowed; default all
+	MinWidth  int64      `json:"min_width,omitempty" alias:"min_partition" strict:"positive"` // of a block of columns; default 32
 
 	// PinDevices is one device for the whole table, or one for each shard.
 	PinDevices []world.Rank `json:"pin_devices,omitempty"`

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -17,7 +16,7 @@ type usage struct {
 }
 
 func (u usage) plus(k *cut, sign float64) usage {
-	return usage{u.Plus(k.total.Times(sign)), u.shards + float64(sign*float64(k.count))}
+	return usage{u.Plus(k.Total.Times(sign)), u.shards + float64(sign*float64(k.Count))}
 }
 
 func (u usage) within(limit usage) bool { return u.FitsIn(limit.Load) && u.shards <= limit.shards }
@@ -40,10 +39,10 @@ func (c *chooser) proposals() iter.Seq[[]int] {
 	// A shard above a part of the bound, or of a device, is hard to place well.
 	coarseness := func(cost, memory float64) func(*cut) float64 {
 		return func(k *cut) float64 {
-			score := k.total.Cost
-			if k.rule != place.EveryDevice {
-				score += float64(devices * max(k.peak.Cost-float64(cost*c.bound), 0))
-				if !k.peak.FitsIn(c.roomiest.Times(memory)) {
+			score := k.Total.Cost
+			if k.Rule != place.EveryDevice {
+				score += float64(devices * max(k.Peak.Cost-float64(cost*c.bound), 0))
+				if !k.Peak.FitsIn(c.roomiest.Times(memory)) {
 					score += float64(memory * c.bound)
 				}
 			}
@@ -68,15 +67,15 @@ func (c *chooser) proposals() iter.Seq[[]int] {
 			}
 		}
 		// The finest cuts pack best, whatever they cost.
-		if !offer(func(k *cut) float64 { return float64(k.peak.Bytes() / max(c.roomiest.Bytes(), 1) * c.bound) }, 1) {
+		if !offer(func(k *cut) float64 { return float64(k.Peak.Bytes() / max(c.roomiest.Bytes(), 1) * c.bound) }, 1) {
 			return
 		}
 		for _, sharding := range shardings {
 			favoured := func(k *cut) float64 {
 				if k.sharding == sharding {
-					return k.total.Cost
+					return k.Total.Cost
 				}
-				return k.total.Cost + never
+				return k.Total.Cost + never
 			}
 			if !offer(favoured, 1) {
 				return
@@ -105,7 +104,7 @@ func (c *chooser) cheapest(score func(*cut) float64, fill float64) (choice []int
 			}
 			least := math.Inf(1)
 			for k := range cuts {
-				if paid := scores[i][k] + cuts[k].total.Dot(price.Load) + float64(price.shards*float64(cuts[k].count)); paid < least {
+				if paid := scores[i][k] + cuts[k].Total.Dot(price.Load) + float64(price.shards*float64(cuts[k].Count)); paid < least {
 					choice[i], least = k, paid
 				}
 			}
@@ -141,96 +140,4 @@ func (c *chooser) cheapest(score func(*cut) float64, fill float64) (choice []int
 		}
 	}
 	return choice, price
-}
-
-// boundAllChoices sets a bound that holds whatever cuts are chosen, or proves
-// that none fit.
-func (c *chooser) boundAllChoices() error {
-	var settled []place.Table // those with one cut
-	var index []int
-	shards := 0
-	for i, cuts := range c.cuts {
-		if shards += slices.MinFunc(cuts, func(a, b cut) int { return a.count - b.count }).count; shards > MaxShards {
-			return errTooManyShards
-		}
-		if len(cuts) == 1 {
-			settled, index = append(settled, c.sharded(&c.Tables[i], &cuts[0])), append(index, i)
-		}
-	}
-	model, err := place.NewModel(c.cluster, settled)
-	if err != nil {
-		return err
-	}
-	if short := c.leastMemoryShortage(); short != nil {
-		return c.infeasible(short, true)
-	}
-	if short := model.Disprove(); short != nil {
-		short.Table = index[short.Table]
-		return c.infeasible(short, true)
-	}
-	c.bound = max(model.LowerBound(), c.pricedBound(place.Load{}))
-	_, price := c.cheapest(func(k *cut) float64 {
-		return k.total.Cost + float64(float64(len(c.cluster.Capacity))*max(k.peak.Cost-c.bound, 0))
-	}, 1)
-	if price.Bytes() > 0 {
-		c.bound = max(c.bound, c.pricedBound(price.Load))
-	}
-	return nil
-}
-
-// leastMemoryShortage compares the cluster with the least that the tables can take.
-func (c *chooser) leastMemoryShortage() *place.Shortage {
-	for _, kind := range []place.Load{{HBM: 1}, {DDR: 1}, {HBM: 1, DDR: 1}} {
-		var need, most float64
-		largest := 0
-		for i, cuts := range c.cuts {
-			least := slices.MinFunc(cuts, func(a, b cut) int { return cmp.Compare(a.total.Dot(kind), b.total.Dot(kind)) }).total.Dot(kind)
-			if need += least; least > most {
-				largest, most = i, least
-			}
-		}
-		if short := need - c.capacity.Dot(kind); short > 0 {
-			if kind.HBM > 0 {
-				kind.DDR = 0 // where either would do, name HBM
-			}
-			reason := "it is the largest of tables that exceed the memory of all devices however they are sharded"
-			return &place.Shortage{Table: largest, Short: kind.Times(short), Reason: reason}
-		}
-	}
-	return nil
-}
-
-// pricedBound returns the highest cost that it can rule out. In a plan of cost
-// T, no shard is dearer than T and all cost at most T a device. That still holds
-// when memory is charged at any price and the whole capacity refunded.
-func (c *chooser) pricedBound(price place.Load) float64 {
-	devices := float64(len(c.cluster.Capacity))
-	refund := float64(c.capacity.Dot(price) * (1 + 1e-9)) // generous, for rounding
-	possible := func(highest float64) bool {
-		total := 0.0
-		for _, cuts := range c.cuts {
-			least := math.Inf(1)
-			for k := range cuts {
-				if cuts[k].peak.Cost <= highest {
-					least = min(least, cuts[k].total.Cost+cuts[k].total.Dot(price))
-				}
-			}
-			if total += least; !c.meter.Spend(int64(len(cuts))) {
-				break
-			}
-		}
-		return total-refund <= highest*devices
-	}
-	low, high := 0.0, 1e-9
-	for high < math.MaxFloat32 && !possible(high) {
-		low, high = high, float64(high*256)
-	}
-	for range 44 {
-		if middle := float64((low + high) / 2); possible(middle) {
-			high = middle
-		} else {
-			low = middle
-		}
-	}
-	return low
 }

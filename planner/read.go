@@ -20,10 +20,12 @@ const (
 )
 
 // ReadProblem reads a problem file in JSON and checks it as [Solve] would.
-// Errors name the place. A byte-order mark is allowed.
+// Errors name the place. A byte-order mark is allowed, and so are TorchRec's
+// spellings, such as table_wise.
 func ReadProblem(r io.Reader) (Problem, error) {
 	p, err := read[Problem](r, MaxFileSize)
 	if err == nil {
+		p.respell()
 		err = p.check()
 	}
 	// A later format explains any other error.
@@ -40,6 +42,7 @@ func ReadPlan(r io.Reader) (Plan, error) {
 	if err = cmp.Or(checkVersion(plan.Version), err); err != nil {
 		return Plan{}, err
 	}
+	plan.respell()
 	return plan, nil
 }
 

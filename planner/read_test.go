@@ -53,7 +53,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"escaped accent":  strings.Replace(clean, "é", `\u00e9`, 1),
 		"other numerals":  strings.NewReplacer("1000000", "1e6", `"hosts": 2`, `"hosts": 2.0`, "50000", `"50_000"`).Replace(clean),
 		"other units":     strings.NewReplacer("16GiB", "16384 mib", "64 GB", "0.064TB", `"3 GB"`, "3e9").Replace(clean),
-		"null":            strings.Replace(clean, `"pooling"`, `"pin_host": null, "pooling"`, 1),
+		"TorchRec's values": strings.NewReplacer(`"row-wise"`, `"row_wise"`, "table-wise", "ShardingType.TABLE_WISE", "column-wise", "COLUMN_WISE",
+			`"cached", "ddr"`, `"fused_uvm_caching", "fused_uvm"`, "float16", "FP16", "row-wise-adagrad", "exact_row_wise_adagrad", "adam", "Adam").Replace(clean),
+		"TorchRec's keys": strings.NewReplacer(`"rows":`, `"num_embeddings":`, `"width"`, `"embedding_dim"`, "element", "data_type", "shardings", "sharding_types",
+			"storages", "compute_kernels", "min_width", "min_partition", "devices_per_host", "local_world_size", `"hbm": "16GiB", "ddr"`, `"hbm_cap": "16GiB", "ddr_cap"`).Replace(clean),
+		"null": strings.Replace(clean, `"pooling"`, `"pin_host": null, "pooling"`, 1),
 	} {
 		p, err := ReadProblem(strings.NewReader(text))
 		require.NoError(t, err, name)
@@ -85,7 +89,7 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{`"hosts": 2`, `"hosts": 40000`, `more than the limit of 65536 devices`},
 		{`"hosts": 2`, `"hosts": 3`, `tables[0]("everywhere").shards: a uniform table needs one shard for each of the 6 devices, not 4`},
 		{`"hbm": 2000`, `"hbm": 0`, `line 8: topology.bandwidth.hbm: must be above zero`},
-		{`"1GiB", "ddr": 0`, `"9GiB"`, `topology.reserve: is more than device 3 has`},
+		{`"1GiB", "ddr": 0`, `"9GiB"`, `topology.reserve: is more than device 3 has: 9.00 GiB of its 8.00 GiB of HBM`},
 		{`[3]`, `[3, 3]`, `topology.overrides[0].devices: device 3 is overridden twice`},
 		{`[3]`, `[4294967299]`, `4294967299 is too large`},
 		{`[3]`, `[null]`, `devices[0]: the item is empty`},
@@ -101,7 +105,18 @@ func TestMistakesNameTheirPlace(t *testing.T) {
 		{`[1, 0]`, `[1, 9]`, `pin_devices[1]: there is no device 9; the last is 3`},
 		{`"version": 1`, `"version": 2, "new": 1`, `this release reads format 1, not 2`},
 		{"é", "\xe9", `line 22: the text is not UTF-8`},
-		{"[1, 0]}", "[1, 0]},", `line 26: tables: invalid character ']'`},
+		{"[1, 0]}", "[1, 0]},", `line 26: tables: JSON allows no trailing comma before ']'`},
+		{`"ddr": 0}`, `"ddr": 0, }`, `line 7: topology.reserve: JSON allows no trailing comma before '}'`},
+		{`1000000`, `1,000,000`, `line 23: tables[6]("users"): a comma in a number could mean`},
+		{`12.5`, `"12,5"`, `pooling: the comma in "12,5" could mean`},
+		{`"batch_size": 1024,`, `"batch_size": 1024, // a device`, `line 10: JSON allows no comments`},
+		{`"adam"`, `'adam'`, `line 11: optimizer: JSON puts text in double quotes`},
+		{`12.5`, `{}`, `pooling: is blank`},
+		{`"rows": 50000`, `"rows": 5, "num_embeddings": 5`, `key "rows" is repeated`},
+		{`"rows": 50000`, `"rows": 5, "features": 0`, `features: must be above zero`},
+		{`"rows": 50000`, `"rows": 5, "features": 65537`, `features: 65537 is outside the limits`},
+		{`"pin_host": 1`, `"features": 2`, `go with rows and width`},
+		{`"row-wise"`, `"grid_shard"`, `shardings: "grid_shard" is not one of`},
 		{"]\n}\n", "]\n}\n{}", `more text follows`},
 		{"]\n}\n", "", `unexpected end of JSON input`},
 		{clean, " \n", `the file is empty`},
@@ -125,6 +140,14 @@ func TestContradictoryConstraints(t *testing.T) {
 		_, err = Solve(t.Context(), p)
 		assert.ErrorContains(t, err, c[2])
 	}
+}
+
+func TestPlansInTorchRecsSpelling(t *testing.T) {
+	text := strings.NewReplacer("row-wise", "row_wise", `"storage": "hbm"`, `"storage": "fused"`).Replace(readText(t, samplePlan))
+	require.Contains(t, text, "fused")
+	plan, err := ReadPlan(strings.NewReader(text))
+	require.NoError(t, err)
+	assert.Equal(t, readJSON[Plan](t, samplePlan), plan)
 }
 
 func TestMistakesInPlans(t *testing.T) {

@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/tutti-hpc/tutti/planner/internal/place"
@@ -25,17 +26,25 @@ const (
 type Option func(*settings)
 
 type settings struct {
-	strategy Strategy
-	effort   float64
-	progress func(done float64)
+	strategy  Strategy
+	effort    float64
+	tolerance float64
+	lost      []int
+	progress  func(done float64)
 }
 
 // WithStrategy chooses the strategy.
 func WithStrategy(s Strategy) Option { return func(o *settings) { o.strategy = s } }
 
 // WithEffort multiplies the steps that [Search] may take, by 0.001 to 10,000.
-// At 1, the default, a few thousand shards take under a second.
+// At 1, the default, a few thousand shards take under a second, and tables given
+// by shape a second or two.
 func WithEffort(factor float64) Option { return func(o *settings) { o.effort = factor } }
+
+// WithTolerance lets the highest cost exceed the lowest found by a fraction of
+// it, from 0 to 100. [Replan] spends that on moving fewer bytes, and allows 0.05
+// by default. [Solve] spends it on a lower total cost, and allows none by default.
+func WithTolerance(fraction float64) Option { return func(o *settings) { o.tolerance = fraction } }
 
 // WithProgress has Solve call report often, on the caller's goroutine, with the
 // part of its steps that it has used, from 0 to 1. Solve may finish before 1.
@@ -43,61 +52,78 @@ func WithProgress(report func(done float64)) Option {
 	return func(o *settings) { o.progress = report }
 }
 
-// The steps of a search at an effort of 1: the larger of these two.
+// The steps of a search at an effort of 1.
 const (
-	leastSteps    = 80e6
-	stepsPerShard = 2000
+	leastSteps           = 80e6
+	leastStepsWithShapes = 180e6
+	stepsPerShard        = 2000
+	tieShare             = 5 // breaking ties takes up to a fifth as many again
 )
 
-// Solve returns a plan that [Validate] accepts. If nothing fits, the error is an
-// [*InfeasibleError]. If ctx ends first it returns the context's error and no
-// plan, since an unfinished one would differ from rank to rank.
+// Solve returns a plan that [Validate] accepts. Among plans of one highest cost
+// [Search] prefers a lower total cost, and then more even memory.
+//
+// If nothing fits, the error is an [*InfeasibleError]. If ctx ends first it
+// returns the context's error and no plan, since an unfinished one would differ
+// from rank to rank.
 func Solve(ctx context.Context, p Problem, opts ...Option) (Plan, error) {
-	set := settings{strategy: Search, effort: 1}
+	set, err := newSettings(0, opts)
+	if err = cmp.Or(err, p.check()); err != nil {
+		return Plan{}, err
+	}
+	if len(set.lost) > 0 {
+		return Plan{}, errors.New("lost hosts: only a re-plan has a saved plan to lose them from")
+	}
+	c := newChooser(ctx, &p, set, 1)
+	if err = c.choose(); err != nil {
+		return Plan{}, cmp.Or(ctx.Err(), err)
+	}
+	return c.plan(ctx, c.breakTies(set.tolerance))
+}
+
+func newSettings(tolerance float64, opts []Option) (settings, error) {
+	set := settings{strategy: Search, effort: 1, tolerance: tolerance}
 	for _, opt := range opts {
 		opt(&set)
 	}
-	err := cmp.Or(oneOf("strategy", set.strategy, []Strategy{Search, Greedy}), inRange("effort", set.effort, 0.001, 10_000), p.check())
-	if err != nil {
-		return Plan{}, err
-	}
-	shards := 0
-	for i := range p.Tables {
-		shards += cmp.Or(len(p.Tables[i].Shards), 16) // a shape has cuts to weigh
-	}
-	steps := set.effort * max(leastSteps, stepsPerShard*float64(shards))
-	meter := place.NewMeter(ctx, func(used int64) {
-		if set.progress != nil {
-			set.progress(min(float64(used)/steps, 1))
-		}
-	})
-
-	c := &chooser{Problem: &p, strategy: set.strategy, steps: int64(steps), meter: meter}
-	err = c.choose()
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return Plan{}, err
-	}
-	plan, err := p.validate(c.plan())
-	if err != nil {
-		return Plan{}, fmt.Errorf("the planner broke a rule, which is a bug: %w", err)
-	}
-	return plan, nil
+	return set, cmp.Or(
+		oneOf("strategy", set.strategy, []Strategy{Search, Greedy}),
+		inRange("effort", set.effort, 0.001, 10_000),
+		inRange("tolerance", set.tolerance, 0, maxTolerance),
+	)
 }
 
-// plan spells out the best candidate, leaving the loads to the validator.
-func (c *chooser) plan() Plan {
-	best := c.best
-	plan := Plan{
-		MaxCost: best.cost, LowerBound: c.bound,
-		Devices: make(map[string][]world.Rank, len(c.Tables)),
+// newChooser measures progress against the given number of searches.
+func newChooser(ctx context.Context, p *Problem, set settings, searches float64) *chooser {
+	shards, least := 0, leastSteps
+	for i := range p.Tables {
+		shards += cmp.Or(len(p.Tables[i].Shards), 16) // a shape has cuts to weigh
+		if p.Tables[i].hasShape() {
+			least = leastStepsWithShapes
+		}
 	}
-	if c.reachedBound() {
-		plan.LowerBound = best.cost
+	steps := set.effort * max(least, stepsPerShard*float64(shards))
+	meter := place.NewMeter(ctx, func(used int64) {
+		if set.progress != nil {
+			set.progress(min(float64(used)/(steps*searches*(1+1.0/tieShare)), 1))
+		}
+	})
+	return &chooser{Problem: p, strategy: set.strategy, steps: int64(steps), meter: meter}
+}
+
+// plan spells out a candidate, which is nil only if ctx has ended.
+func (c *chooser) plan(ctx context.Context, k *candidate) (Plan, error) {
+	if err := ctx.Err(); err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{MaxCost: k.cost, LowerBound: c.bound, Devices: make(map[string][]world.Rank, len(c.Tables))}
+	if k.cost <= c.bound*(1+1e-9) {
+		plan.LowerBound = k.cost
 	}
 	for i := range c.Tables {
-		t, cut := &c.Tables[i], &c.cuts[i][best.choice[i]]
-		devices := make([]world.Rank, cut.count)
-		for shard, d := range best.model.Devices(best.assignment, i) {
+		t, cut := &c.Tables[i], &c.cuts[i][k.choice[i]]
+		devices := make([]world.Rank, cut.Count)
+		for shard, d := range k.devices[i] {
 			devices[shard] = world.Rank(d)
 		}
 		plan.Devices[t.Name] = devices
@@ -108,13 +134,17 @@ func (c *chooser) plan() Plan {
 			plan.Layouts[t.Name] = cut.layout(t)
 		}
 	}
-	return plan
+	plan, err := c.validate(plan)
+	if err != nil {
+		return Plan{}, fmt.Errorf("the planner broke a rule, which is a bug: %w", err)
+	}
+	return plan, nil
 }
 
 func (c *cut) layout(t *Table) Layout {
-	layout := Layout{c.sharding, c.storage, make([]Block, c.count)}
+	layout := Layout{c.sharding, c.storage, make([]Block, c.Count)}
 	for i := range layout.Shards {
-		layout.Shards[i].Offsets, layout.Shards[i].Sizes = c.block(t, i)
+		layout.Shards[i] = c.blockAt(t, i)
 	}
 	return layout
 }

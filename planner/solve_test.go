@@ -36,7 +36,7 @@ func tight() Problem {
 
 // The digests change when the method does, and must not with the machine.
 func TestPlansAreTheSameEverywhere(t *testing.T) {
-	for want, p := range map[string]Problem{"49ee07f0e1625e27": tight(), "1c327fb6b3024920": manyShapes(3*GiB, 8*GiB)} {
+	for want, p := range map[string]Problem{"4db3d78577876414": tight(), "6dd200fb29a91c9b": manyShapes(3*GiB, 8*GiB)} {
 		before, err := json.Marshal(p)
 		require.NoError(t, err)
 		plan, err := json.Marshal(solve(t, p, WithEffort(0.1)))
@@ -49,7 +49,7 @@ func TestPlansAreTheSameEverywhere(t *testing.T) {
 }
 
 func TestNoArithmeticDiffersOnARM(t *testing.T) {
-	build := exec.CommandContext(t.Context(), "go", "build", "-gcflags=-S", ".", "./internal/place")
+	build := exec.CommandContext(t.Context(), "go", "build", "-gcflags=-S", ".", "./internal/place", "./internal/refine")
 	build.Env = append(os.Environ(), "GOARCH=arm64", "GOOS=linux", "CGO_ENABLED=0")
 	assembly, err := build.CombinedOutput()
 	require.NoError(t, err, "%.2000s", assembly)
@@ -77,7 +77,7 @@ func TestCancellation(t *testing.T) {
 
 func TestProgressRises(t *testing.T) {
 	var reports []float64
-	solve(t, manyShapes(3*GiB, 8*GiB), WithEffort(0.1), WithProgress(func(done float64) { reports = append(reports, done) }))
+	solve(t, criteo(2, 4, 24), WithEffort(0.1), WithProgress(func(done float64) { reports = append(reports, done) }))
 	assert.True(t, slices.IsSorted(reports))
 	assert.InDelta(t, 0, reports[0], 0.01)
 	assert.InDelta(t, 0.8, reports[len(reports)-1], 0.2)
@@ -122,6 +122,28 @@ func TestInfeasibilityReports(t *testing.T) {
 		assert.Equal(t, InfeasibleError{true, c.table, c.short, got.Reason}, *got)
 		assert.ErrorContains(t, err, "no plan exists (proved)")
 	}
+}
+
+func TestInfeasibilityAccountsForTheRoom(t *testing.T) {
+	big := Table{Name: "big", Rows: 1 << 23, Width: 128, Optimizer: Adam, Shardings: []Sharding{TableWise}, Storages: []Storage{InHBM}}
+	p := problem(1, 2, 16*GiB, 0, big)
+	p.Topology.Reserve.HBM = 6 * GiB
+	_, err := Solve(t.Context(), p)
+	assert.EqualError(t, err, `no plan exists (proved): table "big" is in the way: under every allowed sharding, one of its shards fits on no device; short by 2.00 GiB (2148016128 bytes) of HBM
+  device 0 has 16.0 GiB of HBM, less 6.00 GiB reserved, which leaves 10.0 GiB
+  table "big", table-wise in storage hbm, takes 12.0 GiB of HBM (4.00 GiB of weights, 8.00 GiB of optimizer state, 520 KiB of buffers for the batch)
+  all devices have 32.0 GiB of HBM, less 12.0 GiB reserved, which leaves 20.0 GiB
+  all tables take 12.0 GiB of HBM (4.00 GiB of weights, 8.00 GiB of optimizer state, 520 KiB of buffers for the batch)`)
+
+	p = problem(1, 2, 16*GiB, 0, table(OnDevices, Load{1, 12 * GiB, 0}), table(Uniform, Load{1, 5 * GiB, 0}, Load{1, 4 * GiB, 0}))
+	p.Topology.Reserve.HBM = GiB
+	_, err = Solve(t.Context(), p)
+	assert.ErrorContains(t, err, "device 1 has 16.0 GiB of HBM, less 1.00 GiB reserved and 4.00 GiB for other tables that are pinned there or on every device, which leaves 11.0 GiB\n")
+
+	big.Storages = []Storage{Cached}
+	_, err = Solve(t.Context(), problem(1, 2, GiB, 8*GiB, big))
+	assert.ErrorContains(t, err, "takes 2.46 GiB of HBM (2.46 GiB of cache, 520 KiB of buffers for the batch)")
+	assert.ErrorContains(t, err, "takes 12.0 GiB of DDR (4.00 GiB of weights, 8.00 GiB of optimizer state)")
 }
 
 // Even sizes cannot fill devices of odd size, which none of the proofs notices.

@@ -16,7 +16,8 @@ import (
 //
 // A plan needs only Devices, and Layouts for the tables given by shape. Its
 // costs and loads are checked where they are not zero, and the plan returned has
-// them all filled in. Of LowerBound it checks only that the plan is not below it.
+// them all filled in. Of LowerBound it checks only that the plan is not below it,
+// and of Migration nothing.
 func Validate(p Problem, plan Plan) (Plan, error) {
 	if err := cmp.Or(p.check(), checkVersion(plan.Version)); err != nil {
 		return Plan{}, err
@@ -101,44 +102,62 @@ func (v *validator) table(t *Table, plan *Plan) error {
 }
 
 // blocks checks that a layout is allowed and covers its table, and returns its loads.
-func (v *validator) blocks(t *Table, layout Layout) ([]Load, error) {
-	if err := cmp.Or(oneOf("sharding", layout.Sharding, shardings), oneOf("storage", layout.Storage, storages)); err != nil {
+func (p *Problem) blocks(t *Table, layout Layout) ([]Load, error) {
+	if err := layout.checkNames(); err != nil {
 		return nil, err
 	}
-	if !allows(t.Shardings, layout.Sharding) || !allows(t.Storages, layout.Storage) || layout.Sharding == DataParallel && layout.Storage != InHBM {
+	if !allows(t.Shardings, layout.Sharding) || !p.stores(t, layout.Sharding, layout.Storage) {
 		return nil, fmt.Errorf("may not be %s in storage %s", layout.Sharding, layout.Storage)
 	}
-	byRows := layout.Sharding == RowWise || layout.Sharding == TableRowWise
-	axis := 1 // along which the blocks follow each other
-	if byRows {
-		axis = 0
-	}
-	whole, covered := [2]int64{t.Rows, t.Width}, int64(0)
 	loads := make([]Load, len(layout.Shards))
-	e := v.estimator(t)
+	narrow := slices.IndexFunc(layout.Shards, func(b Block) bool { return b.Sizes[1] < min(cmp.Or(t.MinWidth, defaultMinWidth), t.Width) })
+	if narrow >= 0 {
+		return nil, fmt.Errorf("shard %d has %d columns, fewer than min_width", narrow, layout.Shards[narrow].Sizes[1])
+	}
+	if err := layout.covers([2]int64{t.Rows, t.Width}); err != nil {
+		return nil, err
+	}
+	e := p.estimator(t)
 	for i, b := range layout.Shards {
-		if layout.Sharding == DataParallel {
-			covered = 0
-		}
-		size := b.Sizes[axis]
-		switch {
-		case b.Offsets[axis] != covered || b.Offsets[1-axis] != 0 || b.Sizes[1-axis] != whole[1-axis],
-			size < 0 || size > whole[axis]-covered,
-			size != t.Width && (layout.Sharding == TableWise || layout.Sharding == DataParallel):
-			return nil, fmt.Errorf("shard %d at %v of size %v is not the next %s block of a table of size %v", i, b.Offsets, b.Sizes, layout.Sharding, whole)
-		case !byRows && size < min(cmp.Or(t.MinWidth, defaultMinWidth), t.Width):
-			return nil, fmt.Errorf("shard %d has %d columns, fewer than min_width", i, size)
-		}
-		covered += size
 		loads[i] = loadOf(e.load(layout.Sharding, layout.Storage, b.Sizes))
 		if b.Load != (Load{}) && !sameLoad(b.Load, loads[i]) {
 			return nil, fmt.Errorf("shard %d claims a load of %+v, but its estimate is %+v", i, b.Load, loads[i])
 		}
 	}
-	if covered != whole[axis] {
-		return nil, fmt.Errorf("its shards cover %d of its %d %s", covered, whole[axis], [...]string{"rows", "columns"}[axis])
-	}
 	return loads, nil
+}
+
+func (l Layout) checkNames() error {
+	return cmp.Or(oneOf("sharding", l.Sharding, shardings), oneOf("storage", l.Storage, storages))
+}
+
+// axis returns that along which a sharding's blocks follow each other.
+func (s Sharding) axis() int {
+	if s == RowWise || s == TableRowWise {
+		return 0
+	}
+	return 1
+}
+
+// covers checks that the blocks make up a table of the given rows and columns.
+func (l Layout) covers(whole [2]int64) error {
+	axis, covered := l.Sharding.axis(), int64(0)
+	for i, b := range l.Shards {
+		if l.Sharding == DataParallel {
+			covered = 0
+		}
+		size := b.Sizes[axis]
+		if b.Offsets[axis] != covered || b.Offsets[1-axis] != 0 || b.Sizes[1-axis] != whole[1-axis] ||
+			size < 0 || size > whole[axis]-covered ||
+			size != whole[1] && (l.Sharding == TableWise || l.Sharding == DataParallel) {
+			return fmt.Errorf("shard %d at %v of size %v is not the next %s block of a table of size %v", i, b.Offsets, b.Sizes, l.Sharding, whole)
+		}
+		covered += size
+	}
+	if covered != whole[axis] {
+		return fmt.Errorf("its shards cover %d of its %d %s", covered, whole[axis], [...]string{"rows", "columns"}[axis])
+	}
+	return nil
 }
 
 // rule checks what a table's placement or sharding demands.

@@ -109,8 +109,7 @@ func pigeonhole(sizes []float64, holes int) (need float64, last int) {
 // that sum to less than 2^52, so moving a piece and back leaves no trace, and
 // rows that have no choice of host are part of its base.
 func (m *Model) rounded() *Model {
-	_, exponent := math.Frexp(sum(m.base).Cost + m.demand().Cost)
-	scale := 51 - exponent
+	scale := m.scale()
 	round := func(loads []Load) []Load {
 		loads = slices.Clone(loads)
 		for i := range loads {
@@ -136,6 +135,12 @@ func (m *Model) rounded() *Model {
 	return &r
 }
 
+// scale returns the power of two by which rounded multiplies costs.
+func (m *Model) scale() int {
+	_, exponent := math.Frexp(sum(m.base).Cost + m.demand().Cost)
+	return 51 - exponent
+}
+
 // unit returns weights under which each resource of a typical device counts as one.
 func (m *Model) unit() Load {
 	n := float64(len(m.Capacity))
@@ -143,8 +148,8 @@ func (m *Model) unit() Load {
 	return Load{n / max(cost, 1), n / max(capacity.HBM, 1), n / max(capacity.DDR, 1)}
 }
 
-// largestFirst returns the numbers below n by falling size, ties in order.
-func largestFirst(n int, size func(i int) float64) []int {
+// LargestFirst returns the numbers below n by falling size, ties in order.
+func LargestFirst(n int, size func(i int) float64) []int {
 	sizes := make([]float64, n)
 	for i := range sizes {
 		sizes[i] = size(i)

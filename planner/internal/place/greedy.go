@@ -137,7 +137,7 @@ func (g *greedy) spread(h int, free []Load, pieces []int) *trial {
 			return nil
 		}
 		devices.add(local, g.pieces[p].Load)
-		free[local] = free[local].minus(g.pieces[p].Load)
+		free[local] = free[local].Minus(g.pieces[p].Load)
 		t.devices = append(t.devices, h*g.PerHost+local)
 	}
 	return t
@@ -166,7 +166,7 @@ func (g *greedy) placeLoosePieces() *Shortage {
 			return &Shortage{Table: piece.table, Short: leastShort(piece.Load, g.free), Reason: greedyStuck}
 		}
 		devices.add(d, piece.Load)
-		g.free[d] = g.free[d].minus(piece.Load)
+		g.free[d] = g.free[d].Minus(piece.Load)
 		g.plan.device[p] = d
 	}
 	return nil

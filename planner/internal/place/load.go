@@ -31,12 +31,13 @@ func (l Load) Dot(weight Load) float64 {
 func (l Load) FitsIn(room Load) bool { return l.HBM <= room.HBM && l.DDR <= room.DDR }
 
 // Beyond returns the memory of l that room lacks.
-func (l Load) Beyond(room Load) Load { return l.minus(room).memory().surplus() }
+func (l Load) Beyond(room Load) Load { return l.Minus(room).memory().Surplus() }
 
-func (l Load) minus(m Load) Load { return Load{l.Cost - m.Cost, l.HBM - m.HBM, l.DDR - m.DDR} }
+// Minus returns the difference of two loads.
+func (l Load) Minus(m Load) Load { return Load{l.Cost - m.Cost, l.HBM - m.HBM, l.DDR - m.DDR} }
 
-// surplus keeps the resources that are above zero.
-func (l Load) surplus() Load { return Load{positive(l.Cost), positive(l.HBM), positive(l.DDR)} }
+// Surplus keeps the resources that are above zero.
+func (l Load) Surplus() Load { return Load{positive(l.Cost), positive(l.HBM), positive(l.DDR)} }
 
 func (l Load) memory() Load { return Load{HBM: l.HBM, DDR: l.DDR} }
 

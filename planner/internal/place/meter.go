@@ -51,3 +51,6 @@ func (r *Random) Below(n int) int {
 	high, _ := bits.Mul64(z^z>>31, uint64(n))
 	return int(high)
 }
+
+// Seed starts another stream.
+func (r *Random) Seed(seed uint64) { r.state = seed }

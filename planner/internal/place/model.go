@@ -37,9 +37,14 @@ func (c *Cluster) onHost(loads []Load, host int) []Load {
 
 // Table is a table already cut into shards. Its constraints agree with its rule.
 type Table struct {
-	Name                 string
-	Rule                 Rule
-	Shards               []Load
+	Name   string
+	Rule   Rule
+	Shards []Load
+	Constraints
+}
+
+// Constraints tie a table to a place, or to the tables with the same label.
+type Constraints struct {
 	PinDevices           []int // none, one for all shards, or one for each
 	PinHost              int   // or None
 	SameHost, SameDevice string
@@ -131,7 +136,7 @@ func (m *Model) spreadPins() error {
 
 // formGroups makes a group of each set of tables that is tied to one host.
 func (m *Model) formGroups() error {
-	root := linkedTables(m.tables)
+	root := LinkedTables(len(m.tables), func(t int) *Constraints { return &m.tables[t].Constraints })
 	groupOf := slices.Repeat([]int{None}, len(m.tables))
 	for t, table := range m.tables {
 		tied := table.Rule == OneHost || table.Rule == AcrossHost || table.SameHost != "" || table.PinHost != None
@@ -159,9 +164,9 @@ func (m *Model) formGroups() error {
 	return nil
 }
 
-// linkedTables gives tables that a chain of labels joins the same number.
-func linkedTables(tables []Table) []int {
-	root := make([]int, len(tables))
+// LinkedTables gives tables that a chain of labels joins the same number.
+func LinkedTables(tables int, constraints func(table int) *Constraints) []int {
+	root := make([]int, tables)
 	find := func(t int) int {
 		for root[t] != t {
 			root[t] = root[root[t]]
@@ -177,10 +182,10 @@ func linkedTables(tables []Table) []int {
 		}
 	}
 	hosts, devices := map[string]int{}, map[string]int{}
-	for t, table := range tables {
+	for t := range tables {
 		root[t] = t
-		join(hosts, table.SameHost, t)
-		join(devices, table.SameDevice, t)
+		join(hosts, constraints(t).SameHost, t)
+		join(devices, constraints(t).SameDevice, t)
 	}
 	for t := range root {
 		root[t] = find(t)
@@ -261,6 +266,23 @@ func (m *Model) Devices(a *Assignment, t int) []int {
 	return devices
 }
 
+// Assign is the inverse of Devices. The devices must keep the rules.
+func (m *Model) Assign(devices [][]int) *Assignment {
+	a := m.newAssignment()
+	for t, link := range m.links {
+		switch on := devices[t]; {
+		case link.shared:
+			a.device[link.piece] = on[0]
+		case link.piece != None:
+			copy(a.device[link.piece:], on)
+		}
+		if link.group != None {
+			a.host[link.group] = devices[t][0] / m.PerHost
+		}
+	}
+	return a
+}
+
 // loads returns what each device holds, summed in the order of the tables.
 func (m *Model) loads(a *Assignment) []Load {
 	loads := make([]Load, len(m.Capacity))
@@ -285,7 +307,7 @@ func (m *Model) MaxCost(a *Assignment) (highest float64) {
 func (m *Model) room() []Load {
 	room := make([]Load, len(m.base))
 	for d := range room {
-		room[d] = m.Capacity[d].minus(m.base[d]).memory()
+		room[d] = m.Capacity[d].Minus(m.base[d]).memory()
 	}
 	return room
 }
@@ -315,7 +337,7 @@ func addTo(dst, src []Load) {
 
 func takeFrom(dst, src []Load) {
 	for i, l := range src {
-		dst[i] = dst[i].minus(l)
+		dst[i] = dst[i].Minus(l)
 	}
 }
 

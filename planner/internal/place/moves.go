@@ -131,7 +131,7 @@ func (m *mover) weigh(best *exchange, d, partner int) {
 	get := m.get
 	steps := 10 + 3*len(get)
 	for i := 1; i < len(m.give); i++ {
-		here, there := m.excess[d].minus(m.give[i].Load), m.excess[partner].Plus(m.give[i].Load)
+		here, there := m.excess[d].Minus(m.give[i].Load), m.excess[partner].Plus(m.give[i].Load)
 		if penalty(here, ours) >= toBeat {
 			continue
 		}
@@ -194,7 +194,7 @@ func (m *mover) weighGroupMove(g, to, other int) float64 {
 			takeFrom(excess, m.groups[out].row)
 			for _, p := range m.groups[out].pieces {
 				local := m.device[p] - h*m.PerHost
-				excess[local] = excess[local].minus(m.pieces[p].Load)
+				excess[local] = excess[local].Minus(m.pieces[p].Load)
 			}
 		}
 		m.landing[side] = m.landing[side][:0]

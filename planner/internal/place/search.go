@@ -74,11 +74,11 @@ func newSearch(m *Model, start *Assignment, steps int64, meter *Meter) *search {
 	s.meter, s.random = meter, new(Random)
 	s.patience = min(steps/12, 20_000*int64(len(m.pieces)+len(m.groups)))
 	if start != nil {
-		s.state = newState(r, start, noTarget)
+		s.state = newState(r, start)
 		s.record()
 	}
 	if !s.reachedBound() {
-		balanced := newState(r, r.balancedStart(meter), noTarget)
+		balanced := newState(r, r.balancedStart(meter))
 		if start == nil || balanced.overflow.Bytes() == 0 && balanced.maxCost() < s.bestCost {
 			s.state = balanced
 		}

@@ -64,7 +64,7 @@ func (m *Model) groupShortage(g *group, room []Load, meter *Meter) *Shortage {
 				local = devices.lightest(anyRoom, nil)
 			}
 			devices.add(local, m.pieces[p].Load)
-			free[local] = free[local].minus(m.pieces[p].Load)
+			free[local] = free[local].Minus(m.pieces[p].Load)
 		}
 		if lack := overdraft(free); h == first || lack.Bytes() < short.Short.Bytes() {
 			short.Short = lack

@@ -20,12 +20,12 @@ func (m *Model) balancedStart(meter *Meter) *Assignment {
 	a := m.newAssignment()
 	excess := make([]Load, len(m.base)) // what is held, less the capacity
 	for d := range excess {
-		excess[d] = m.base[d].minus(m.Capacity[d])
+		excess[d] = m.base[d].Minus(m.Capacity[d])
 	}
-	binOf := func(excess Load) (float64, Load) { return excess.Dot(weight), Load{}.minus(excess) }
+	binOf := func(excess Load) (float64, Load) { return excess.Dot(weight), Load{}.Minus(excess) }
 	fill := func(first, count int, pieces []int) {
 		devices := newBins(count, func(i int) (float64, Load) { return binOf(excess[first+i]) })
-		for _, i := range largestFirst(len(pieces), func(i int) float64 { return m.pieces[pieces[i]].Dot(weight) }) {
+		for _, i := range LargestFirst(len(pieces), func(i int) float64 { return m.pieces[pieces[i]].Dot(weight) }) {
 			if meter.Err() != nil {
 				return
 			}
@@ -44,7 +44,7 @@ func (m *Model) balancedStart(meter *Meter) *Assignment {
 		}
 	}
 	bound := make([][]int, m.Hosts)
-	for _, i := range largestFirst(len(m.groups), func(i int) float64 { return m.total(&m.groups[i]).Dot(weight) }) {
+	for _, i := range LargestFirst(len(m.groups), func(i int) float64 { return m.total(&m.groups[i]).Dot(weight) }) {
 		g := &m.groups[i]
 		host := g.pin
 		if host == None {

@@ -19,16 +19,16 @@ type state struct {
 	overflow Load    // the sum of all excess above zero
 }
 
-func newState(m *Model, a *Assignment, target float64) *state {
+func newState(m *Model, a *Assignment) *state {
 	n := len(m.Capacity)
 	s := &state{
-		Model: m, Assignment: a.clone(), target: target,
+		Model: m, Assignment: a.clone(), target: noTarget,
 		excess: make([]Load, n), weight: slices.Repeat([]Load{m.unit()}, n),
 		onDevice: make([][]int, n), inHost: make([][]int, m.Hosts),
 		slot: make([]int, len(m.pieces)), overAt: slices.Repeat([]int{None}, n),
 	}
 	for d := range n {
-		s.add(d, m.base[d].minus(m.Capacity[d]).minus(Load{Cost: target}))
+		s.add(d, m.base[d].Minus(m.Capacity[d]).Minus(Load{Cost: noTarget}))
 	}
 	for p, d := range a.device {
 		s.putPiece(p, d)
@@ -43,10 +43,10 @@ func newState(m *Model, a *Assignment, target float64) *state {
 
 // add changes what a device holds.
 func (s *state) add(d int, load Load) {
-	before := s.excess[d].surplus()
+	before := s.excess[d].Surplus()
 	s.excess[d] = s.excess[d].Plus(load)
-	after := s.excess[d].surplus()
-	s.overflow = s.overflow.minus(before).Plus(after)
+	after := s.excess[d].Surplus()
+	s.overflow = s.overflow.Minus(before).Plus(after)
 	switch at := s.overAt[d]; {
 	case after != Load{} && at == None:
 		s.overAt[d] = len(s.over)
@@ -81,7 +81,7 @@ func (s *state) movePiece(p, to int) {
 	last := held[len(held)-1]
 	held[s.slot[p]], s.slot[last] = last, s.slot[p]
 	s.onDevice[from] = held[:len(held)-1]
-	s.add(from, Load{}.minus(s.pieces[p].Load))
+	s.add(from, Load{}.Minus(s.pieces[p].Load))
 	s.putPiece(p, to)
 }
 
@@ -99,7 +99,7 @@ func (s *state) moveGroup(g, to int, devices []int) {
 	at := slices.Index(s.inHost[from], g)
 	s.inHost[from] = slices.Delete(s.inHost[from], at, at+1)
 	for local, load := range s.groups[g].row {
-		s.add(from*s.PerHost+local, Load{}.minus(load))
+		s.add(from*s.PerHost+local, Load{}.Minus(load))
 	}
 	s.putGroup(g, to)
 	for i, p := range s.groups[g].pieces {
@@ -107,4 +107,4 @@ func (s *state) moveGroup(g, to int, devices []int) {
 	}
 }
 
-func penalty(excess, weight Load) float64 { return excess.surplus().Dot(weight) }
+func penalty(excess, weight Load) float64 { return excess.Surplus().Dot(weight) }

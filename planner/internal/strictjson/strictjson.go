@@ -2,11 +2,14 @@
 // lets pass: unknown, repeated or missing keys, and text after the end. Every
 // error names its line and the path to its value.
 //
-// A field's key is the name in its json tag. The tag strict:"required" makes
-// the key compulsory, and strict:"positive" refuses an explicit zero where zero
-// would stand for a default. Null counts as absent. Scalars are read from their
+// A field's key is the name in its json tag, or that in its alias tag. The tag
+// strict:"required" makes the key compulsory, and strict:"positive" refuses an
+// explicit zero where zero would stand for a default. Scalars are read from their
 // text, so "8" is a number and 8 is a name where one is wanted. No number may
 // be negative. The keys of an embedded struct are all optional.
+//
+// Null counts as absent. So does {} for a list or free text, while for a number
+// or a choice among names it is a value that was left blank.
 package strictjson
 
 import (
@@ -63,14 +66,20 @@ type decoder struct {
 }
 
 type field struct {
-	key, rule string
-	index     []int
+	key, alias, rule string
+	index            []int
 }
 
 // value reads the next value into v, and reports false for null.
 func (d *decoder) value(v reflect.Value) (present bool, err error) {
 	token, err := d.next()
 	if err != nil || token.kind == 'n' {
+		return false, err
+	}
+	if token.kind == '{' && v.Kind() != reflect.Struct && v.Kind() != reflect.Map && !d.more() {
+		if _, err = d.next(); err == nil && v.Kind() != reflect.Slice && v.Type() != reflect.TypeFor[string]() {
+			err = errors.New("is blank; give a value or leave the key out")
+		}
 		return false, err
 	}
 	if v.Kind() == reflect.Pointer {
@@ -91,6 +100,13 @@ func (d *decoder) value(v reflect.Value) (present bool, err error) {
 			return true, mismatch("a list", token)
 		}
 		return true, d.list(v)
+	}
+	if v.Kind() == reflect.Bool {
+		if token.kind != 't' && token.kind != 'f' {
+			return true, mismatch("true or false", token)
+		}
+		v.SetBool(token.kind == 't')
+		return true, nil
 	}
 	if !strings.ContainsRune("{[tf", rune(token.kind)) {
 		return true, scalar(v, token.text)
@@ -121,6 +137,8 @@ func scalar(v reflect.Value, text string) error {
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	switch {
+	case err != nil && strings.Contains(text, ","):
+		return fmt.Errorf("the comma in %.40q could mean decimals or thousands; use a point or leave it out", text)
 	case err != nil || math.IsNaN(n) || math.IsInf(n, 0):
 		return fmt.Errorf("%.40q is not a finite number", text)
 	case n < 0:
@@ -145,7 +163,7 @@ func (d *decoder) fieldsOf(t reflect.Type) []field {
 				if len(f.Index) > 1 {
 					rule = ""
 				}
-				d.fields[t] = append(d.fields[t], field{key, rule, f.Index})
+				d.fields[t] = append(d.fields[t], field{key, f.Tag.Get("alias"), rule, f.Index})
 			}
 		}
 	}
@@ -160,12 +178,12 @@ func (d *decoder) object(v reflect.Value) error {
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(fields, func(f field) bool { return f.key == key })
+		i := slices.IndexFunc(fields, func(f field) bool { return f.key == key || f.alias == key && key != "" })
 		if i < 0 {
 			return unknownKey(key, fields)
 		}
 		if seen&(1<<i) != 0 {
-			return fmt.Errorf("key %q is repeated", key)
+			return fmt.Errorf("key %q is repeated", fields[i].key)
 		}
 		seen |= 1 << i
 		dst := v.FieldByIndex(fields[i].index)

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 // tokens splits text that encoding/json has found valid. It stands in for
@@ -21,8 +24,10 @@ type token struct {
 	text string
 }
 
-// nonFinite matches the words that Python writes into JSON.
-var nonFinite = regexp.MustCompile(`^(NaN|Infinity)`)
+var (
+	nonFinite   = regexp.MustCompile(`^(NaN|Infinity)`) // as Python writes them into JSON
+	splitNumber = regexp.MustCompile(`^\d,\d$`)
+)
 
 func newTokens(data []byte) tokens {
 	if json.Valid(data) {
@@ -30,10 +35,29 @@ func newTokens(data []byte) tokens {
 	}
 	syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{})))
 	end := max(syntax.Offset-1, 0)
-	if nonFinite.Match(data[end:]) {
-		return tokens{text: data[:end], broken: errors.New("NaN and Infinity are not finite numbers")}
+	if strings.HasPrefix(syntax.Error(), "unexpected end") {
+		return tokens{text: data[:end], broken: syntax}
 	}
-	return tokens{text: data[:end], broken: syntax}
+	return tokens{text: data[:end], broken: explain(syntax, data[:end], data[end:])}
+}
+
+// explain names the usual slips in JSON that was typed or exported, given the
+// text before and after an error of syntax.
+func explain(syntax error, before, after []byte) error {
+	afterComma := bytes.HasSuffix(bytes.TrimSpace(before), []byte(","))
+	switch next := after[0]; {
+	case nonFinite.Match(after):
+		return errors.New("NaN and Infinity are not finite numbers")
+	case afterComma && (next == ']' || next == '}'):
+		return fmt.Errorf("JSON allows no trailing comma before %q; remove it", next)
+	case splitNumber.Match(slices.Concat(before[max(len(before)-2, 0):], after[:1])):
+		return errors.New("a comma in a number could mean decimals or thousands; use a point or leave it out")
+	case next == '#' || bytes.HasPrefix(after, []byte("//")) || bytes.HasPrefix(after, []byte("/*")):
+		return errors.New("JSON allows no comments; remove this one")
+	case next == '\'':
+		return errors.New("JSON puts text in double quotes, not single ones")
+	}
+	return syntax
 }
 
 var separator = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, ',': true, ':': true}
