@@ -3,9 +3,12 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,9 +20,28 @@ import (
 )
 
 type planFlags struct {
-	strategy, svg, check string
-	effort               float64
-	json, shards         bool
+	strategy, svg, check, from string
+	effort                     float64
+	tolerance                  percentage
+	lost                       []int
+	json, shards               bool
+}
+
+// percentage is a flag's fraction. Its sign is required, since a bare 5 or 0.05
+// could each be meant either way.
+type percentage float64
+
+func (p *percentage) Type() string   { return "percent" }
+func (p *percentage) String() string { return fmt.Sprint(100 * float64(*p)) }
+
+func (p *percentage) Set(text string) error {
+	number, signed := strings.CutSuffix(text, "%")
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || !signed && n != 0 || !(n >= 0 && n <= 10_000) {
+		return errors.New("give a percentage from 0% to 10000% with its sign, such as 5%")
+	}
+	*p = percentage(n / 100)
+	return nil
 }
 
 func newPlanCommand() *cobra.Command {
@@ -37,10 +59,15 @@ all fit in memory. Tables come cut into shards, or by their shape:
     - {name: users, rows: 40000000, width: 128, pooling: 20}
     - {name: items, placement: device, shards: [{cost: 1.5, hbm: 6 GB}]}
 
-docs/planner.md describes every key.`,
+With --from it starts from a saved plan, moves as few bytes as it can while the
+cost stays near that of a fresh plan, and lists the moves. FILE describes the
+cluster as it is now, so after losing a host for good it has one host fewer.
+
+docs/planner-formats.md describes every key.`,
 		Example: `  tutti plan --svg plan.svg tables.yaml
   tutti plan --json tables.yaml > plan.json
-  tutti plan --check plan.json tables.yaml`,
+  tutti plan --check plan.json tables.yaml
+  tutti plan --from plan.json --lost-host 3 tables.yaml`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
 	}
@@ -48,17 +75,29 @@ docs/planner.md describes every key.`,
 	set.StringVar(&flags.strategy, "strategy", string(planner.Search), "search, or greedy for TorchRec's partitioner of 2022")
 	set.Float64Var(&flags.effort, "effort", 1, "multiply the steps of the search by this `factor`")
 	set.BoolVar(&flags.json, "json", false, "print the plan as JSON")
-	set.BoolVar(&flags.shards, "shards", false, "list every shard with its offsets and sizes")
+	set.BoolVar(&flags.shards, "shards", false, "list every shard, and every move, with its offsets and sizes")
 	set.StringVar(&flags.svg, "svg", "", "also draw a chart in this `file`")
 	set.StringVar(&flags.check, "check", "", "validate and show the plan in this `file` instead of making one")
+	set.StringVar(&flags.from, "from", "", "start from the saved plan in this `file`, and move little")
+	set.IntSliceVar(&flags.lost, "lost-host", nil, "with --from: these `hosts` of the saved plan are gone")
+	set.Var(&flags.tolerance, "tolerance", "how far the highest cost may rise, for fewer moves with --from (default 5%), or else for a lower total cost (default 0%)")
 	cmd.MarkFlagsMutuallyExclusive("json", "shards")
-	cmd.MarkFlagsMutuallyExclusive("check", "strategy")
-	cmd.MarkFlagsMutuallyExclusive("check", "effort")
+	for _, search := range []string{"strategy", "effort", "from", "tolerance"} {
+		cmd.MarkFlagsMutuallyExclusive("check", search)
+	}
 	return cmd
 }
 
 func (f *planFlags) run(cmd *cobra.Command, path string) (err error) {
-	if err := f.refuseToOverwrite(path, f.check); err != nil {
+	switch {
+	case len(f.lost) > 0 && f.from == "":
+		return errors.New("--lost-host needs --from, with the plan that had those hosts")
+	case cmd.Flags().Changed("from") && f.from == "":
+		return errors.New("--from needs the name of a file")
+	case path == "-" && (f.from == "-" || f.check == "-"):
+		return errors.New("standard input can give the problem or the plan, but not both")
+	}
+	if err := f.refuseToOverwrite(path, f.check, f.from); err != nil {
 		return err
 	}
 	var view planview.View
@@ -98,8 +137,18 @@ func (f *planFlags) plan(cmd *cobra.Command, problem planner.Problem) (planner.P
 	}
 	bar := progress.New(cmd.ErrOrStderr(), "searching", 2*time.Second)
 	defer bar.Clear()
-	return planner.Solve(cmd.Context(), problem,
-		planner.WithStrategy(planner.Strategy(f.strategy)), planner.WithEffort(f.effort), planner.WithProgress(bar.Report))
+	opts := []planner.Option{planner.WithStrategy(planner.Strategy(f.strategy)), planner.WithEffort(f.effort), planner.WithProgress(bar.Report)}
+	if cmd.Flags().Changed("tolerance") {
+		opts = append(opts, planner.WithTolerance(float64(f.tolerance)))
+	}
+	if f.from == "" {
+		return planner.Solve(cmd.Context(), problem, opts...)
+	}
+	saved, err := readPlanInput(cmd, f.from, planner.ReadPlan)
+	if err != nil {
+		return saved, err
+	}
+	return planner.Replan(cmd.Context(), problem, saved, append(opts, planner.WithLostHosts(f.lost...))...)
 }
 
 func (f *planFlags) refuseToOverwrite(inputs ...string) error {

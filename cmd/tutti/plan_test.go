@@ -11,6 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-hpc/tutti/planner"
+	"github.com/tutti-hpc/tutti/world"
 )
 
 const smallProblem = "testdata/plan/small.yaml"
@@ -24,6 +27,13 @@ func tuttiPlan(t *testing.T, stdin string, args ...string) (stdout string, err e
 	root.SetOut(&out)
 	err = root.ExecuteContext(t.Context())
 	return out.String(), err
+}
+
+func planInput(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "input")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
 }
 
 func TestPlanPrintsBars(t *testing.T) {
@@ -58,7 +68,8 @@ func TestPlanJSON(t *testing.T) {
 
 	out, err := tuttiPlan(t, problem, "--strategy", "greedy", "-")
 	require.NoError(t, err)
-	assert.Contains(t, out, "highest cost 7, lower bound 6, gap 16.67%")
+	assert.Contains(t, out, "highest cost 7, lower bound 6: no plan is more than 14.3% cheaper\n"+
+		"the bound is only what could be proved: there may be no cheaper plan at all\n")
 }
 
 func TestPlanChecksASavedPlan(t *testing.T) {
@@ -72,6 +83,42 @@ func TestPlanChecksASavedPlan(t *testing.T) {
 
 	_, err = tuttiPlan(t, strings.Replace(saved, `"users":[0,1,2,3]`, `"users":[0,1,2,2]`, 1), "--check", "-", smallProblem)
 	assert.EqualError(t, err, `standard input: table "users": shard 3 is on device 2 and must be on device 3`)
+}
+
+func TestPlanFromASavedPlan(t *testing.T) {
+	const tables = `, devices_per_host: 2, hbm: 8GiB}
+batch_size: 8
+tables:
+  - {name: a, placement: device, shards: [{cost: 1, hbm: 1GiB}, {cost: 1, hbm: 2GiB}]}
+  - {name: b, rows: 2048, width: 128, shardings: [row_wise]}
+`
+	saved, err := tuttiPlan(t, "topology: {hosts: 2"+tables+"  - {name: old, rows: 1, width: 4}", "--json", "--effort", "0.01", "-")
+	require.NoError(t, err)
+	var plan planner.Plan
+	require.NoError(t, json.Unmarshal([]byte(saved), &plan))
+	plan.Devices["a"] = []world.Rank{0, 3}
+	text, err := json.Marshal(plan)
+	require.NoError(t, err)
+	path := planInput(t, string(text))
+
+	replan := func(hosts string, args ...string) string {
+		out, err := tuttiPlan(t, "topology: {hosts: "+hosts+tables, append(args, "--from", path, "--effort", "0.01", "-")...)
+		require.NoError(t, err)
+		return out
+	}
+	assert.Contains(t, replan("2"), "1 table removed: old\nnothing moves\n")
+	out := replan("1", "--lost-host", "0", "--tolerance", "2.5%")
+	assert.Contains(t, out, `
+moved  from  to   bytes
+a      0     0    1.00 GiB, lost
+b      0-2   0-1  768 KiB, 512 KiB of it lost
+`)
+	assert.Contains(t, out, "1.00 GiB in 4 moves; 1.00 GiB of it was on lost hosts and must come from a checkpoint\n")
+	assert.Regexp(t, `\nb +1 +2 +1 +1024, 0 +512 × 128 +256 KiB\n`, replan("1", "--lost-host", "0", "--shards"))
+
+	checked, err := tuttiPlan(t, "topology: {hosts: 1"+tables, "--check", planInput(t, replan("1", "--lost-host", "0", "--json")), "-")
+	require.NoError(t, err)
+	assert.Equal(t, out, checked)
 }
 
 func TestPlanChartKeepsNamesAsText(t *testing.T) {
@@ -99,16 +146,21 @@ func TestPlanOfNoTables(t *testing.T) {
 
 func TestPlanFailures(t *testing.T) {
 	const tooBig = "topology: {hosts: 1, devices_per_host: 1, hbm: 1GiB}\ntables: [{name: big, placement: device, shards: [{cost: 1, hbm: 3GiB}]}]"
-	path := filepath.Join(t.TempDir(), "problem.yaml")
-	require.NoError(t, os.WriteFile(path, []byte(tooBig), 0o600))
+	path := planInput(t, tooBig)
 	for want, args := range map[string][]string{
 		`no plan exists (proved): table "big" is in the way: one of its shards fits on no device; short by 2.00 GiB (2147483648 bytes) of HBM`: {"--json", path},
 
-		"would overwrite an input file": {"--svg", path, path},
-		"absent.yaml: no such file":     {"absent.yaml"},
-		"is a directory":                {"testdata"},
-		"the file is empty":             {"-"},
-		`strategy: "fast" is not one`:   {"--strategy", "fast", path},
+		"would overwrite an input file":         {"--svg", path, path},
+		"absent.yaml: no such file":             {"absent.yaml"},
+		"overwrite an input":                    {"--svg", path, "--from", path, smallProblem},
+		"--lost-host needs --from":              {"--lost-host", "1", path},
+		"--from needs the name":                 {"--from", "", path},
+		"with its sign, such as 5%":             {"--tolerance", "5", path},
+		"the problem or the plan, but not both": {"--from", "-", "-"},
+		"small.yaml: line 1: ":                  {"--from", smallProblem, smallProblem},
+		"is a directory":                        {"testdata"},
+		"the file is empty":                     {"-"},
+		`strategy: "fast" is not one`:           {"--strategy", "fast", path},
 	} {
 		out, err := tuttiPlan(t, "", args...)
 		assert.ErrorContains(t, err, want)

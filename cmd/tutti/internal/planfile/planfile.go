@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,9 +16,12 @@ import (
 	"github.com/tutti-hpc/tutti/planner"
 )
 
-// maxYAMLSize is below the limit on JSON because a parsed YAML file takes some
-// fifty times its size in memory.
-const maxYAMLSize = 16 * planner.MiB
+// These are below the limits on JSON because each key and value of a parsed
+// YAML file takes some 250 bytes of memory.
+const (
+	maxYAMLSize  = 16 * planner.MiB
+	maxYAMLNodes = 4_000_000
+)
 
 // Read reads the problem in a file of the given name. What is neither named
 // .json nor valid JSON is read as YAML.
@@ -42,6 +46,9 @@ func fromYAML(data []byte) ([]byte, error) {
 	if len(data) > int(maxYAMLSize) {
 		return nil, fmt.Errorf("the file is larger than the limit of %v for YAML (%v for JSON)", maxYAMLSize, planner.MaxFileSize)
 	}
+	if mostNodes(data) > maxYAMLNodes {
+		return nil, fmt.Errorf("the file has more keys and values than the limit of about %d for YAML; give it as JSON", maxYAMLNodes)
+	}
 	w := &writer{line: 1}
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -62,6 +69,46 @@ func fromYAML(data []byte) ([]byte, error) {
 		}
 	}
 }
+
+// mostNodes bounds the nodes that parsing would make, since the parser cannot be
+// stopped once it has begun. Each needs some punctuation to announce it.
+func mostNodes(data []byte) (nodes int) {
+	bare := 0 // what the entry in hand adds if it turns out to have no colon
+	for i, c := range data {
+		switch c {
+		case ':', '?':
+			nodes, bare = nodes+2, 0
+		case '[':
+			nodes, bare = nodes+bare+1, 0
+		case '{':
+			nodes, bare = nodes+bare, 2
+		case ',':
+			nodes, bare = nodes+bare+1, 1
+		case '}':
+			nodes, bare = nodes+bare, 0
+		case '#':
+			nodes++
+		case '-':
+			if inWord := i+1 < len(data) && data[i+1] > ' ' && data[i+1] <= '~'; !inWord {
+				nodes++
+			}
+		}
+	}
+	return nodes + bare
+}
+
+// blank is written as {}, and the planner knows for which keys that will do.
+var blank = &yaml.Node{Kind: yaml.MappingNode}
+
+func isBlank(n *yaml.Node) bool { return isNull(n) && n.Value == "" }
+
+// splitNumber reports whether a comma in a number has made a key of its end, as
+// in {rows: 1,000}.
+func splitNumber(before, key, value *yaml.Node) bool {
+	return isBlank(value) && before.Kind == yaml.ScalarNode && before.Line == key.Line && digitsAtComma.MatchString(before.Value+","+key.Value)
+}
+
+var digitsAtComma = regexp.MustCompile(`^[\d.]+,\d`)
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
@@ -129,7 +176,13 @@ func (w *writer) pairs(n *yaml.Node, depth int) (pairs []*yaml.Node, err error) 
 		switch key, value := n.Content[i], n.Content[i+1]; {
 		case key.Kind != yaml.ScalarNode || isNull(key):
 			return nil, fmt.Errorf("line %d: a key must be plain text", key.Line)
+		case i > 0 && splitNumber(n.Content[i-1], key, value):
+			return nil, fmt.Errorf("line %d: %s: the comma after %.40s could mean decimals or thousands; use a point or leave it out",
+				key.Line, n.Content[i-2].Value, n.Content[i-1].Value)
 		case key.ShortTag() != "!!merge":
+			if isBlank(value) {
+				value = blank
+			}
 			pairs, keys[key.Value] = append(pairs, key, value), true
 		case value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/tutti-hpc/tutti/planner"
 )
@@ -33,10 +34,11 @@ func TestYAMLAsPeopleSaveIt(t *testing.T) {
 	}
 	clean := sample(t)
 	for name, text := range map[string]string{
-		"clean":            clean,
-		"Windows":          "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"document markers": "---\n" + clean + "---\n",
-		"merged list":      strings.Replace(clean, "<<: *half", "<<: [*half, {hbm: 1}]", 1),
+		"clean":                clean,
+		"Windows":              "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"document markers":     "---\n" + clean + "---\n",
+		"blank lists and text": strings.NewReplacer("  hosts: 2", "  overrides:\n  reserve:\n  hosts: 2", "width: 64", "width: 64, storages: , same_host: , pooling: null").Replace(clean),
+		"merged list":          strings.Replace(clean, "<<: *half", "<<: [*half, {hbm: 1}]", 1),
 	} {
 		got, err := Read(strings.NewReader(text), "small.yaml")
 		require.NoError(t, err, name)
@@ -53,6 +55,14 @@ func TestYAMLMistakesNameTheirLine(t *testing.T) {
 		{"hbm: 16GiB", "hbm: -1", `line 6: topology.hbm: -1 is negative`},
 		{"ddr: 64 GB", "hbm: 64 GB", `line 7: topology: key "hbm" is repeated`},
 		{"  hosts: 2", "\thosts: 2", `line 4: found character that cannot start any token (YAML is indented with spaces, not tabs)`},
+		{"width: 64", "width: 64, pooling: ", `line 22: tables[3]("users").pooling: is blank; give a value or leave the key out`},
+		{"width: 64", "width: 64, optimizer", `optimizer: is blank`},
+		{"ddr: 64 GB", "ddr:", `line 7: topology.ddr: is blank`},
+		{"placement: host", "pin_host:\n    placement: host", `line 11: tables[0]("catégorie").pin_host: is blank`},
+		{"1_000_000", "1,000,000", `line 22: rows: the comma after 1 could mean decimals or thousands`},
+		{"hbm: 8GiB", "hbm: 7,5 GiB", `line 21: hbm: the comma after 7 could mean`},
+		{"batch_size: 1024", "batch_size: 1,024", `line 8: batch_size: the comma in "1,024" could mean`},
+		{clean, "[" + strings.Repeat("1,", maxYAMLNodes) + "]", `more keys and values than the limit`},
 		{"name: small", "[a]: small", `line 2: a key must be plain text`},
 		{"<<: *half", "<<: 3", `line 18: << can merge only`},
 		{"batch_size", "---\nbatch_size", `line 8: a second document`},
@@ -64,6 +74,26 @@ func TestYAMLMistakesNameTheirLine(t *testing.T) {
 		require.Contains(t, clean, c[0])
 		_, err := Read(strings.NewReader(strings.Replace(clean, c[0], c[1], 1)), "small.yaml")
 		assert.ErrorContains(t, err, c[2])
+	}
+}
+
+func TestNodesAreNeverUndercounted(t *testing.T) {
+	var count func(*yaml.Node) int
+	count = func(n *yaml.Node) (nodes int) {
+		for _, child := range n.Content {
+			nodes += 1 + count(child)
+		}
+		return nodes
+	}
+	for _, form := range [][3]string{
+		{"[", "1,", "]"}, {"{", "a,", "}"}, {"[", "a: ,", "]"}, {"[", "{a},", "]"}, {"[", "[a],", "]"}, {"[", "[a: b],", "]"}, {"[", "? a,", "]"},
+		{"", "-\n"}, {"", "a:\n"}, {"", "?\n"}, {"", "- {a}\n"}, {"", "- - a\n"}, {"", "- a: b\n"}, {"", "- [a]\n"}, {"", "- {a, b: c}\n"},
+		{"", "- k: {a}\n  l: b\n"}, {"{", "a, b: c,", "}"}, {"[", `"a":b,`, "]"},
+	} {
+		text := []byte(form[0] + strings.Repeat(form[1], 100) + form[2])
+		var document yaml.Node
+		require.NoError(t, yaml.Unmarshal(text, &document), form)
+		assert.LessOrEqual(t, count(&document), mostNodes(text)+1, form)
 	}
 }
 

@@ -1,9 +1,13 @@
 package planview
 
 import (
+	"fmt"
 	"image/color"
 	"io"
+	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -11,27 +15,34 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
-
-	"github.com/tutti-hpc/tutti/planner"
 )
 
 // The chart's measures, in points.
 const (
-	panelWidth  = 420
-	margin      = 14
-	titleHeight = 44
-	axisHeight  = 62
-	rowHeight   = 20
-	keyHeight   = 14
-	swatch      = 9
+	panelWidth = 420
+	margin     = 14
+	lineHeight = 15
+	axisHeight = 62
+	swatch     = 9
 )
 
-// colours are light enough for black labels. Tables take them in turn.
-var colours = []color.RGBA{
-	{0x9e, 0xc5, 0xe8, 0xff}, {0xf7, 0xc0, 0x8a, 0xff}, {0xa8, 0xd8, 0xa0, 0xff}, {0xf0, 0xa6, 0xa6, 0xff},
-	{0xc8, 0xb4, 0xe0, 0xff}, {0xd6, 0xbc, 0xa6, 0xff}, {0xf4, 0xc2, 0xe0, 0xff}, {0xc9, 0xcf, 0xd6, 0xff},
-	{0xe6, 0xe0, 0x8c, 0xff}, {0x96, 0xdc, 0xd8, 0xff}, {0xb4, 0xb8, 0xf0, 0xff},
-}
+// Names are cut to so many characters.
+const (
+	longestName  = 32
+	longestTitle = 100
+)
+
+// All colours are light enough for black labels. The most prominent tables have
+// one each, and the rest take the two plain ones in turn.
+var (
+	colours = []color.RGBA{
+		{0x7f, 0xb8, 0xea, 0xff}, {0xff, 0xb3, 0x66, 0xff}, {0x8f, 0xd1, 0x85, 0xff}, {0xf2, 0x8f, 0x8f, 0xff},
+		{0xbb, 0x9d, 0xe0, 0xff}, {0xf0, 0xdf, 0x60, 0xff}, {0x6f, 0xd6, 0xd0, 0xff}, {0xf7, 0xb0, 0xdf, 0xff},
+		{0xc9, 0xa2, 0x7e, 0xff}, {0xb5, 0xbd, 0x52, 0xff},
+	}
+	plain  = [2]color.RGBA{{0xc3, 0xcc, 0xd8, 0xff}, {0xe1, 0xe6, 0xed, 0xff}}
+	merged = color.RGBA{0x8b, 0x92, 0x9c, 0xff}
+)
 
 var sans = font.Font{Typeface: "Liberation", Variant: "Sans"}
 
@@ -39,32 +50,54 @@ func lettering(size vg.Length) text.Style {
 	return text.Style{Color: color.Black, Font: font.From(sans, size), YAlign: draw.YCenter, Handler: plot.DefaultTextHandler}
 }
 
-// WriteSVG draws a bar for each device, stacked by table, in a panel each for
-// cost, HBM and, if it is used, DDR. Names are SVG text.
+func shortened(name string, most int) string {
+	if runes := []rune(name); len(runes) > most {
+		return string(runes[:most/2]) + "…" + string(runes[len(runes)-most/2+1:])
+	}
+	return name
+}
+
+type chart struct {
+	View
+	coloured  []int // tables, in the order of colours
+	perRow    int   // devices
+	rowHeight vg.Length
+}
+
+// WriteSVG draws a bar for each device, stacked by table, in a panel for cost
+// and one for each memory in use. Of a large cluster it draws the fullest device
+// of each group. Names are SVG text.
 func (v View) WriteSVG(w io.Writer) error {
 	panels := v.panels()
-	width := vg.Length(len(panels))*panelWidth + 2*margin
-	keyWidth := vg.Length(60)
-	for _, t := range v.Problem.Tables {
-		keyWidth = max(keyWidth, lettering(9).Width(printable(t.Name))+3*swatch)
+	c := chart{v, prominent(panels, len(v.Problem.Tables), len(colours)), devicesPerRow(v.Problem.Topology), 20}
+	rows := len(panels[0].stacks)
+	if rows > 32 {
+		c.rowHeight = 13
 	}
-	keyColumns := max(int((width-2*margin)/keyWidth), 1)
-	keys := vg.Length((len(v.Problem.Tables)+keyColumns-1)/keyColumns)*keyHeight + 2*margin
-	height := titleHeight + axisHeight + vg.Length(len(v.Plan.Loads))*rowHeight + keys
+	heading := []string{strings.Join(v.verdict(), "; ")}
+	if c.perRow > 1 {
+		heading = append(heading, "each bar is the fullest of its row's devices")
+	}
+	width := vg.Length(len(panels))*panelWidth + 2*margin
+	keys, keyHeight := c.keys(panels, width)
+	top := vg.Length(len(heading)+2)*lineHeight + keyHeight
+	height := top + axisHeight + vg.Length(rows)*c.rowHeight + margin
 
 	svg := vgsvg.New(width, height)
 	page := draw.New(svg)
 	fill(page, color.White, page.Rectangle)
-	page.FillText(lettering(13), vg.Point{X: margin, Y: height - 16}, v.title())
-	page.FillText(lettering(10), vg.Point{X: margin, Y: height - 32}, v.verdict())
+	page.FillText(lettering(13), vg.Point{X: margin, Y: height - lineHeight}, shortened(v.title(), longestTitle))
+	for i, line := range heading {
+		page.FillText(lettering(10), vg.Point{X: margin, Y: height - vg.Length(i+2)*lineHeight}, line)
+	}
+	for _, k := range keys {
+		at := vg.Point{X: k.at.X, Y: height - top + keyHeight - k.at.Y}
+		fill(page, k.colour, vg.Rectangle{Min: at, Max: at.Add(vg.Point{X: swatch, Y: swatch})})
+		page.FillText(lettering(9), at.Add(vg.Point{X: swatch + 3, Y: swatch / 2}), k.label)
+	}
 	for i, p := range panels {
 		left := margin + vg.Length(i)*panelWidth
-		p.plot().Draw(draw.Crop(page, left, left+panelWidth-margin-width, keys, -titleHeight))
-	}
-	for i, t := range v.Problem.Tables {
-		at := vg.Point{X: margin + vg.Length(i%keyColumns)*keyWidth, Y: keys - margin - vg.Length(i/keyColumns+1)*keyHeight}
-		fill(page, colours[i%len(colours)], vg.Rectangle{Min: at, Max: at.Add(vg.Point{X: swatch, Y: swatch})})
-		page.FillText(lettering(9), at.Add(vg.Point{X: swatch + 3, Y: swatch / 2}), printable(t.Name))
+		c.plot(p).Draw(draw.Crop(page, left, left+panelWidth-margin-width, margin, -top))
 	}
 	_, err := svg.WriteTo(w)
 	return err
@@ -75,85 +108,124 @@ func fill(c draw.Canvas, colour color.Color, r vg.Rectangle) {
 	c.Fill(r.Path())
 }
 
-// panel plots one resource.
-type panel struct {
-	View
-	axis, mark string
-	amount     func(planner.Load) float64
-	limits     []float64 // where each device's mark stands
+func (c chart) name(table int) string {
+	return shortened(printable(c.Problem.Tables[table].Name), longestName)
 }
 
-func (v View) panels() []panel {
-	gib := func(b planner.Bytes) float64 { return float64(b) / float64(planner.GiB) }
-	panels := []panel{
-		{v, v.costLabel(), "lower bound", func(l planner.Load) float64 { return l.Cost }, nil},
-		{v, "HBM (GiB)", "capacity", func(l planner.Load) float64 { return gib(l.HBM) }, nil},
-		{v, "DDR (GiB)", "capacity", func(l planner.Load) float64 { return gib(l.DDR) }, nil},
+// key is an entry of the legend, placed from its top left corner.
+type key struct {
+	label  string
+	colour color.Color
+	at     vg.Point
+}
+
+func (c chart) keys(panels []panel, width vg.Length) (keys []key, height vg.Length) {
+	for i, table := range c.coloured {
+		keys = append(keys, key{label: c.name(table), colour: colours[i]})
 	}
-	if !v.usesDDR() {
-		panels = panels[:2]
+	drawn := func(wanted func(table int) bool) bool {
+		return slices.ContainsFunc(panels, func(p panel) bool {
+			return slices.ContainsFunc(p.stacks, func(s stack) bool {
+				return slices.ContainsFunc(s.segments, func(part segment) bool { return wanted(part.table) })
+			})
+		})
 	}
-	for _, capacity := range v.Problem.Topology.Capacities() {
-		limit := planner.Load{Cost: v.Plan.LowerBound, HBM: capacity.HBM, DDR: capacity.DDR}
-		for i := range panels {
-			panels[i].limits = append(panels[i].limits, panels[i].amount(limit))
+	if drawn(func(table int) bool { return table != others && !slices.Contains(c.coloured, table) }) {
+		keys = append(keys, key{label: "another table", colour: plain[0]})
+	}
+	if drawn(func(table int) bool { return table == others }) {
+		keys = append(keys, key{label: "smaller tables together", colour: merged})
+	}
+	at := vg.Point{X: margin, Y: swatch}
+	for i := range keys {
+		length := lettering(9).Width(keys[i].label) + 3*swatch
+		if at.X+length > width {
+			at = vg.Point{X: margin, Y: at.Y + lineHeight}
 		}
+		keys[i].at, at.X = at, at.X+length
 	}
-	return panels
+	return keys, at.Y + swatch
 }
 
-func (p panel) plot() *plot.Plot {
-	chart := plot.New()
-	chart.Title.Text, chart.X.Label.Text, chart.Y.Label.Text = "red line: "+p.mark, p.axis, "device"
-	chart.Title.TextStyle.Font = font.From(sans, 9)
-	chart.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
-	chart.Y.Min, chart.Y.Max, chart.X.Min, chart.X.Max = -0.5, float64(len(p.limits))-0.5, 0, 0
-	var ticks plot.ConstantTicks
-	for d, load := range p.Plan.Loads {
-		ticks = append(ticks, plot.Tick{Value: float64(d), Label: strconv.Itoa(d)})
-		chart.X.Max = max(chart.X.Max, 1.02*p.limits[d], 1.02*p.amount(load))
+func (c chart) plot(p panel) *plot.Plot {
+	axes := plot.New()
+	axes.Title.Text, axes.X.Label.Text, axes.Y.Label.Text = "red line: "+p.mark, p.axis, "device"
+	axes.Title.TextStyle.Font = font.From(sans, 9)
+	axes.Y.Scale = plot.InvertedScale{Normalizer: plot.LinearScale{}}
+	axes.Y.Min, axes.Y.Max, axes.X.Min, axes.X.Max = -0.5, float64(len(p.stacks))-0.5, 0, 1.02*p.scale
+	if p.scale < 1e-300 {
+		axes.X.Max = 1
 	}
-	if chart.Y.Tick.Marker = ticks; chart.X.Max == 0 {
-		chart.X.Max = 1
+	var rows plot.ConstantTicks
+	for r := range p.stacks {
+		first, last := r*c.perRow, min((r+1)*c.perRow, len(c.Plan.Loads))-1
+		label := strconv.Itoa(first)
+		if last > first {
+			label += fmt.Sprint("-", last)
+		}
+		rows = append(rows, plot.Tick{Value: float64(r), Label: label})
 	}
-	for _, axis := range []*plot.Axis{&chart.X, &chart.Y} {
+	axes.X.Tick.Marker, axes.Y.Tick.Marker = roundTicks(axes.X.Max), rows
+	for _, axis := range []*plot.Axis{&axes.X, &axes.Y} {
 		axis.Label.TextStyle.Font, axis.Tick.Label.Font = font.From(sans, 10), font.From(sans, 9)
 	}
-	chart.Add(p)
-	return chart
+	axes.Add(bars{c, p})
+	return axes
+}
+
+// roundTicks labels five to eleven round values from zero, where the library's
+// choice may be as few as two.
+func roundTicks(end float64) (ticks plot.ConstantTicks) {
+	step := math.Pow(10, math.Floor(math.Log10(end/4)))
+	for _, factor := range []float64{5, 2} {
+		if end/(factor*step) >= 4 {
+			step *= factor
+			break
+		}
+	}
+	for i := 0.0; i*step <= end; i++ {
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: fmt.Sprintf("%.5g", i*step)})
+	}
+	return ticks
+}
+
+type bars struct {
+	chart
+	panel
 }
 
 // Plot implements plot.Plotter.
-func (p panel) Plot(c draw.Canvas, chart *plot.Plot) {
-	x, y := chart.Transforms(&c)
+func (b bars) Plot(c draw.Canvas, axes *plot.Plot) {
+	x, y := axes.Transforms(&c)
 	label := lettering(8)
 	label.XAlign = draw.XCenter
-	filled := make([]float64, len(p.limits))
-	for i, t := range p.Problem.Tables {
-		name := printable(t.Name)
-		nameWidth := label.Width(name)
-		for shard, load := range p.loads(t) {
-			d := p.Plan.Devices[t.Name][shard]
-			left, middle := x(filled[d]), y(float64(d))
-			filled[d] += p.amount(load)
-			right := x(filled[d])
-			if right == left {
-				continue
-			}
-			gap := min(0.7, (right-left)/4)
-			fill(c, colours[i%len(colours)], vg.Rectangle{Min: vg.Point{X: left, Y: middle - 7}, Max: vg.Point{X: right - gap, Y: middle + 7}})
-			if right-left > nameWidth+3 {
-				c.FillText(label, vg.Point{X: (left + right) / 2, Y: middle}, name)
-			}
-		}
-	}
 	mark := draw.LineStyle{Color: color.RGBA{R: 0xc0, A: 0xff}, Width: 1}
 	between := draw.LineStyle{Color: color.Gray{Y: 0x80}, Width: 0.5}
-	for d, limit := range p.limits {
-		top := y(float64(d) - 0.5)
-		c.StrokeLine2(mark, x(limit), top, x(limit), y(float64(d)+0.5))
-		if d > 0 && d%p.Problem.Topology.DevicesPerHost == 0 {
+	for r, s := range b.stacks {
+		top, middle, half, filled := y(float64(r)-0.5), y(float64(r)), 0.38*b.rowHeight, 0.0
+		for i, part := range s.segments {
+			left, right := x(filled), x(filled+part.amount)
+			filled += part.amount
+			gap := min(0.7, (right-left)/4)
+			fill(c, b.colour(part.table, i), vg.Rectangle{Min: vg.Point{X: left, Y: middle - half}, Max: vg.Point{X: right - gap, Y: middle + half}})
+			if part.table != others && right-left > label.Width(b.name(part.table))+3 {
+				c.FillText(label, vg.Point{X: (left + right) / 2, Y: middle}, b.name(part.table))
+			}
+		}
+		c.StrokeLine2(mark, x(s.limit), top, x(s.limit), y(float64(r)+0.5))
+		if perHost := b.Problem.Topology.DevicesPerHost; r > 0 && b.perRow < perHost && r*b.perRow%perHost == 0 {
 			c.StrokeLine2(between, c.Min.X, top, c.Max.X, top)
 		}
 	}
+}
+
+// colour never gives two neighbours in a bar the same.
+func (c chart) colour(table, position int) color.RGBA {
+	if table == others {
+		return merged
+	}
+	if i := slices.Index(c.coloured, table); i >= 0 {
+		return colours[i]
+	}
+	return plain[position%2]
 }

@@ -1,4 +1,4 @@
-// Package planview shows a plan to people: as text, as a chart, and in the making.
+// Package planview shows a plan to people: as text and as a chart.
 package planview
 
 import (
@@ -26,7 +26,7 @@ type View struct {
 }
 
 // WriteText lists the tables, or every shard, then each device's cost and
-// memory as bars, and ends with the gap to the bound.
+// memory as bars, then any moves, and ends with a summary.
 func (v View) WriteText(w io.Writer, everyShard bool) error {
 	out := bufio.NewWriter(w)
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -37,7 +37,11 @@ func (v View) WriteText(w io.Writer, everyShard bool) error {
 	}
 	fmt.Fprintln(columns)
 	v.listDevices(columns)
-	fmt.Fprintf(columns, "\n%s\n%s\n", v.title(), v.verdict())
+	if m := v.Plan.Migration; m != nil && len(m.Moves) > 0 {
+		fmt.Fprintln(columns)
+		v.listMoves(columns, everyShard)
+	}
+	fmt.Fprintf(columns, "\n%s\n", strings.Join(slices.Concat([]string{v.title()}, v.verdict(), v.migration()), "\n"))
 	return cmp.Or(columns.Flush(), out.Flush())
 }
 
@@ -62,28 +66,30 @@ func (v View) listShards(w io.Writer) {
 			block := "-\t-"
 			if layout, ok := v.Plan.Layouts[t.Name]; ok {
 				b := layout.Shards[i]
-				block = fmt.Sprintf("%d, %d\t%d × %d", b.Offsets[0], b.Offsets[1], b.Sizes[0], b.Sizes[1])
+				block = rectangle(b.Offsets, b.Sizes)
 			}
 			fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%.6g\t%v\t%v\n", printable(t.Name), i, v.Plan.Devices[t.Name][i], block, load.Cost, load.HBM, load.DDR)
 		}
 	}
 }
 
+func rectangle(offsets, sizes [2]int64) string {
+	return fmt.Sprintf("%d, %d\t%d × %d", offsets[0], offsets[1], sizes[0], sizes[1])
+}
+
 func (v View) listDevices(w io.Writer) {
-	memory := func(used, capacity planner.Bytes) string {
-		return fmt.Sprintf("%s %v / %v", bar(float64(used), float64(capacity), 12), used, capacity)
+	memories := v.memories()
+	fmt.Fprint(w, "device\thost\t", v.costLabel())
+	for _, m := range memories {
+		fmt.Fprint(w, "\t", m.name)
 	}
-	header, withDDR := "device\thost\t"+v.costLabel()+"\tHBM", v.usesDDR()
-	if withDDR {
-		header += "\tDDR"
-	}
-	fmt.Fprintln(w, header)
+	fmt.Fprintln(w)
 	for d, capacity := range v.Problem.Topology.Capacities() {
 		load := v.Plan.Loads[d]
-		fmt.Fprintf(w, "%d\t%d\t%s %.6g\t%s", d, d/v.Problem.Topology.DevicesPerHost,
-			bar(load.Cost, v.Plan.MaxCost, 20), load.Cost, memory(load.HBM, capacity.HBM))
-		if withDDR {
-			fmt.Fprint(w, "\t", memory(load.DDR, capacity.DDR))
+		fmt.Fprintf(w, "%d\t%d\t%s %.6g", d, d/v.Problem.Topology.DevicesPerHost, bar(load.Cost, v.Plan.MaxCost, 20), load.Cost)
+		for _, m := range memories {
+			used, room := m.of(load), m.of(planner.Load{HBM: capacity.HBM, DDR: capacity.DDR})
+			fmt.Fprintf(w, "\t%s %v / %v", bar(float64(used), float64(room), 12), used, room)
 		}
 		fmt.Fprintln(w)
 	}
@@ -99,15 +105,26 @@ func (v View) title() string {
 	return printable(v.Problem.Name) + ": " + title
 }
 
-func (v View) verdict() string {
-	cost, bound := v.Plan.MaxCost, v.Plan.LowerBound
+// verdict gives the bound as the most that could be saved, since a bare gap
+// reads as if the plan were that much too dear.
+func (v View) verdict() []string {
+	cost, bound, total := v.Plan.MaxCost, v.Plan.LowerBound, 0.0
+	for _, load := range v.Plan.Loads {
+		total += load.Cost
+	}
+	totalLine, both := fmt.Sprintf("total cost %.6g", total), fmt.Sprintf("highest cost %.6g, lower bound %.6g: ", cost, bound)
 	switch {
 	case bound >= cost:
-		return fmt.Sprintf("highest cost %.6g, lower bound %.6g, gap 0%% (optimal)", cost, bound)
+		return []string{totalLine, both + "optimal"}
 	case bound == 0:
-		return fmt.Sprintf("highest cost %.6g", cost)
+		return []string{totalLine, fmt.Sprintf("highest cost %.6g", cost)}
 	}
-	return fmt.Sprintf("highest cost %.6g, lower bound %.6g, gap %.2f%%", cost, bound, 100*(cost/bound-1))
+	saving := math.Ceil(1000*(1-bound/cost)) / 10
+	lines := []string{totalLine, both + fmt.Sprintf("no plan is more than %.1f%% cheaper", saving)}
+	if saving > 5 {
+		lines = append(lines, "the bound is only what could be proved: there may be no cheaper plan at all")
+	}
+	return lines
 }
 
 // costLabel names the unit only where every cost is an estimate.
@@ -118,8 +135,24 @@ func (v View) costLabel() string {
 	return "cost"
 }
 
-func (v View) usesDDR() bool {
-	return slices.ContainsFunc(v.Plan.Loads, func(l planner.Load) bool { return l.DDR > 0 })
+type memory struct {
+	name string
+	of   func(planner.Load) planner.Bytes
+}
+
+// memories lists the kinds of memory that the plan uses, or HBM if it uses none.
+func (v View) memories() []memory {
+	all := []memory{
+		{"HBM", func(l planner.Load) planner.Bytes { return l.HBM }},
+		{"DDR", func(l planner.Load) planner.Bytes { return l.DDR }},
+	}
+	used := slices.DeleteFunc(slices.Clone(all), func(m memory) bool {
+		return !slices.ContainsFunc(v.Plan.Loads, func(l planner.Load) bool { return m.of(l) > 0 })
+	})
+	if len(used) == 0 {
+		return all[:1]
+	}
+	return used
 }
 
 // loads returns the load of each shard of a table.
