@@ -13,6 +13,7 @@ type chooser struct {
 	*Problem
 	strategy Strategy
 	steps    int64
+	tieSteps int64
 	meter    *place.Meter
 
 	cluster  place.Cluster

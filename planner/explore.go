@@ -39,7 +39,11 @@ func (c *chooser) explore() {
 		add(c.lower(&candidate{choice: c.closest.choice}, c.bound, c.steps/4))
 	}
 	share := max(c.steps-c.meter.Steps(), c.steps/2) / 8
-	for _, count := range []int{16, 6, 2, 1} {
+	counts := []int{16, 6, 2, 1}
+	if c.mayGain(0.08) { // so loose a bound comes of few shards to a device, where starts end far apart
+		counts = []int{16, 16, 8, 8, 4, 4, 2, 1}
+	}
+	for _, count := range counts {
 		// A search is of no use unless it can come to each table several times.
 		count = min(count, 1+int(share/10_000)/len(c.Tables))
 		slices.SortStableFunc(starts, func(a, b *candidate) int { return cmp.Compare(a.cost, b.cost) })

@@ -94,7 +94,7 @@ func (c *chooser) lower(from *candidate, bound float64, steps int64) *candidate 
 // breakTies returns the best candidate with its total cost lowered and then its
 // memory evened.
 func (c *chooser) breakTies(tolerance float64) *candidate {
-	k, steps := c.best, c.steps/tieShare
+	k, steps := c.best, c.tieSteps
 	if c.strategy == Greedy {
 		return k
 	}

@@ -82,9 +82,9 @@ func (c *chooser) migrate(from *origin, limit float64) *candidate {
 	typical := min(limit, max(c.bound, c.usage(saved.choice).Cost))
 
 	var best *candidate
-	least := math.Inf(1)
+	least, floor := math.Inf(1), float64(from.displaced()*(1+1e-6))
 	search := func(start *candidate, steps int64) {
-		k := c.candidateOf(refine.LeastFees(&j.Problem, j.layouts(start), fees, limit, typical, steps, c.meter))
+		k := c.candidateOf(refine.LeastFees(&j.Problem, j.layouts(start), fees, floor, limit, typical, steps, c.meter))
 		if k == nil {
 			return
 		}
@@ -93,14 +93,14 @@ func (c *chooser) migrate(from *origin, limit float64) *candidate {
 		}
 	}
 	// A search of few tables ends early, and the next may end elsewhere.
-	for end := c.meter.Steps() + c.steps*2/3; least > 0 && c.meter.Spend(1) && c.meter.Steps() < end; {
+	for end := c.meter.Steps() + c.steps*2/3; least > floor && c.meter.Spend(1) && c.meter.Steps() < end; {
 		search(saved, min(c.steps*2/3, max(c.steps/12, 100_000*int64(len(j.parts)))))
 	}
 	// Working back from the fresh plan seldom saves more than three quarters of its moves.
-	if least > 0 && c.best != nil && c.meter.Err() == nil && c.fees(from, c.best) < 4*least {
+	if least > floor && c.best != nil && c.meter.Err() == nil && c.fees(from, c.best) < 4*least {
 		search(c.best, c.steps/6)
 	}
-	if least > 0 && best != nil && c.meter.Err() == nil {
+	if least > floor && best != nil && c.meter.Err() == nil {
 		search(best, c.steps/6)
 	}
 	return best

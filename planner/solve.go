@@ -57,7 +57,7 @@ const (
 	leastSteps           = 80e6
 	leastStepsWithShapes = 180e6
 	stepsPerShard        = 2000
-	tieShare             = 5 // breaking ties takes up to a fifth as many again
+	mostTieSteps         = 60e6 // on top of those, and at most a fifth of them
 )
 
 // Solve returns a plan that [Validate] accepts. Among plans of one highest cost
@@ -103,12 +103,13 @@ func newChooser(ctx context.Context, p *Problem, set settings, searches float64)
 		}
 	}
 	steps := set.effort * max(least, stepsPerShard*float64(shards))
+	ties := min(steps/5, float64(set.effort*mostTieSteps))
 	meter := place.NewMeter(ctx, func(used int64) {
 		if set.progress != nil {
-			set.progress(min(float64(used)/(steps*searches*(1+1.0/tieShare)), 1))
+			set.progress(min(float64(used)/(float64(steps*searches)+ties), 1))
 		}
 	})
-	return &chooser{Problem: p, strategy: set.strategy, steps: int64(steps), meter: meter}
+	return &chooser{Problem: p, strategy: set.strategy, steps: int64(steps), tieSteps: int64(ties), meter: meter}
 }
 
 // plan spells out a candidate, which is nil only if ctx has ended.

@@ -40,8 +40,8 @@ func within(p *Problem, start []Layout, limit float64, steps int64, meter *place
 
 // LeastFees returns the layouts of least fees that it finds within the memory
 // and a limit on each device's cost, or nil. Fees are whole numbers, and lower
-// costs break their ties.
-func LeastFees(p *Problem, start []Layout, fees Fee, limit, typicalCost float64, steps int64, meter *place.Meter) []Layout {
+// costs break their ties. It stops early at a floor that the fees cannot be below.
+func LeastFees(p *Problem, start []Layout, fees Fee, floor, limit, typicalCost float64, steps int64, meter *place.Meter) []Layout {
 	s := newSearch(p, typicalCost, steps, meter)
 	s.fees = fees
 	s.setPrices(0, 0.01, 0.0001)
@@ -49,6 +49,9 @@ func LeastFees(p *Problem, start []Layout, fees Fee, limit, typicalCost float64,
 	s.weigh(slight)
 	if s.start(start); !s.repair() {
 		return nil
+	}
+	if s.paid <= floor {
+		s.end = min(s.end, meter.Steps()+steps/16)
 	}
 	s.improve(0.5)
 	return s.kept
