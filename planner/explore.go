@@ -40,7 +40,7 @@ func (c *chooser) explore() {
 	}
 	share := max(c.steps-c.meter.Steps(), c.steps/2) / 8
 	counts := []int{16, 6, 2, 1}
-	if c.mayGain(0.08) { // so loose a bound comes of few shards to a device, where starts end far apart
+	if c.mayGain(0.08) { // devices hold few shards each, so searches end far apart
 		counts = []int{16, 16, 8, 8, 4, 4, 2, 1}
 	}
 	for _, count := range counts {
