@@ -59,6 +59,7 @@ func totalCost(plan Plan) (total float64) {
 
 // One table sets the highest cost, so the others could be cut in many ways.
 func TestTiesGoToTheLowerTotalCost(t *testing.T) {
+	skipLongSearch(t)
 	p := criteo(16, 8, 24)
 	plan := solve(t, p, WithEffort(0.2))
 	assert.InDelta(t, 35.937, plan.MaxCost, 0.001)

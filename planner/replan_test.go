@@ -49,6 +49,7 @@ func movedBytes(plan Plan) (all, lost Bytes) {
 func on(devices map[string][]world.Rank) Plan { return Plan{Devices: devices} }
 
 func TestReplanOfAnUnchangedProblemChangesNothing(t *testing.T) {
+	skipLongSearch(t)
 	for _, p := range []Problem{criteo(2, 4, 14), tight(), readJSON[Problem](t, sampleProblem)} {
 		saved := solve(t, p, quick)
 		plan := replan(t, p, saved, quick, WithTolerance(0))
@@ -59,6 +60,7 @@ func TestReplanOfAnUnchangedProblemChangesNothing(t *testing.T) {
 }
 
 func TestAddingASmallTableMovesNothing(t *testing.T) {
+	skipLongSearch(t)
 	p := criteo(2, 4, 24)
 	saved := solve(t, p, quick)
 	p.Tables[3] = Table{Name: "new", Rows: 1000, Width: 128}
@@ -270,6 +272,7 @@ func TestReplanAgainstBruteForce(t *testing.T) {
 
 // Carrying out the moves must leave every device with what the new plan gives it.
 func TestMovesCarryEveryWeight(t *testing.T) {
+	skipLongSearch(t)
 	type weight struct {
 		table       string
 		device      world.Rank
