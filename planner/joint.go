@@ -91,16 +91,51 @@ func (c *chooser) lower(from *candidate, bound float64, steps int64) *candidate 
 	return k
 }
 
+// Unless a tolerance is given, the highest cost may rise by nearTie if the total
+// falls by largeSaving. A copy of a tiny table adds a little to every device, the
+// dearest too, so under a strict limit it would be cut, at many times the cost.
+const (
+	nearTie     = 0.01
+	largeSaving = 0.1
+)
+
+// leastTotal lowers the total cost of the best candidate within a tolerance, or
+// within the default if that is nil.
+func (c *chooser) leastTotal(tolerance *float64, steps int64) *candidate {
+	within := func(from *candidate, tolerance float64) *candidate {
+		return c.refine(refine.LeastTotal, from, float64(c.best.cost*(1+tolerance)), steps)
+	}
+	if tolerance != nil {
+		return within(c.best, *tolerance)
+	}
+	strict := within(c.best, 0)
+	if strict == nil {
+		return nil
+	}
+	cheapest := make([]int, len(c.cuts))
+	for i := range cheapest {
+		cheapest[i] = c.cheapestCut(i, place.Load{Cost: 1})
+	}
+	goal := float64(c.usage(strict.choice).Cost * (1 - largeSaving))
+	if c.usage(cheapest).Cost > goal {
+		return strict
+	}
+	if near := within(strict, nearTie); near != nil && c.usage(near.choice).Cost <= goal {
+		return near
+	}
+	return strict
+}
+
 // breakTies returns the best candidate with its total cost lowered and then its
 // memory evened.
-func (c *chooser) breakTies(tolerance float64) *candidate {
+func (c *chooser) breakTies(tolerance *float64) *candidate {
 	k, steps := c.best, c.tieSteps
 	if c.strategy == Greedy {
 		return k
 	}
-	end, limit := c.meter.Steps()+steps, float64(k.cost*(1+tolerance))
+	end := c.meter.Steps() + steps
 	if slices.ContainsFunc(c.cuts, func(cuts []cut) bool { return len(cuts) > 1 }) {
-		k = c.refine(refine.LeastTotal, k, limit, steps/2)
+		k = c.leastTotal(tolerance, steps/2)
 	}
 	// Only refine takes a table to another host whole. Trading shards is far quicker.
 	if k != nil && slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Placement != OnDevices || t.SameHost != "" }) {

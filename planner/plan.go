@@ -24,8 +24,8 @@ type Plan struct {
 
 // Migration is the way from a saved plan to a new one.
 type Migration struct {
-	// FreshCost is the highest cost of the plan that [Solve] gives for the same
-	// problem, or zero if it finds none.
+	// FreshCost is the lowest highest cost that the search of [Solve] finds for
+	// the same problem, or zero if it finds no plan.
 	FreshCost float64 `json:"fresh_cost"`
 	// Added and Removed name the tables that only the new plan has, and only the
 	// saved one. Neither kind moves.

@@ -61,18 +61,30 @@ func totalCost(plan Plan) (total float64) {
 func TestTiesGoToTheLowerTotalCost(t *testing.T) {
 	skipLongSearch(t)
 	p := criteo(16, 8, 24)
-	plan := solve(t, p, WithEffort(0.2))
+	plan := solve(t, p, WithEffort(0.2), WithTolerance(0))
 	assert.InDelta(t, 35.937, plan.MaxCost, 0.001)
 	assert.Equal(t, plan.MaxCost, plan.LowerBound)
 	assert.Less(t, totalCost(plan), 2750.0)
 	assert.Equal(t, ColumnWise, plan.Layouts["cat_5"].Sharding)
 
 	// A copy on every device would add to the dearest too, but only a little.
+	usual := solve(t, p, WithEffort(0.2))
+	assert.LessOrEqual(t, usual.MaxCost, plan.MaxCost*1.01)
+	assert.Less(t, totalCost(usual), 0.9*totalCost(plan))
+	assert.Equal(t, DataParallel, usual.Layouts["cat_5"].Sharding)
+
 	relaxed := solve(t, p, WithEffort(0.2), WithTolerance(0.02))
 	assert.LessOrEqual(t, relaxed.MaxCost, plan.MaxCost*1.02)
 	assert.Less(t, totalCost(relaxed), 0.75*totalCost(plan))
 	assert.Equal(t, DataParallel, relaxed.Layouts["cat_5"].Sharding)
 	assert.Less(t, relaxed.LowerBound, relaxed.MaxCost)
+}
+
+func TestSmallSavingLeavesTheHighestCostAlone(t *testing.T) {
+	p := problem(16, 8, GiB, 0, table(OnDevices, Load{Cost: 40}), repeated(OnDevices, 100, Load{Cost: 39}), Table{Rows: 3, Width: 32})
+	p.BatchSize = 8192
+	assert.Equal(t, 40.0, solve(t, p, brief).MaxCost)
+	assert.Greater(t, solve(t, p, brief, WithTolerance(nearTie)).MaxCost, 40.0)
 }
 
 func TestTiesThenGoToEvenMemory(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/tutti-hpc/tutti/planner/internal/refine"
 )
 
-const defaultTolerance = 0.05
+const replanTolerance = 0.05
 
 // WithLostHosts tells [Replan] which hosts, as the saved plan numbers them, are
 // gone with their data. If the problem has fewer hosts than the saved plan, those
@@ -28,7 +28,7 @@ func WithLostHosts(hosts ...int) Option {
 // cluster as it is now: if that is smaller, the hosts of [WithLostHosts] are
 // gone, and after them the last ones. Errors are those of Solve.
 func Replan(ctx context.Context, p Problem, saved Plan, opts ...Option) (Plan, error) {
-	set, err := newSettings(defaultTolerance, opts)
+	set, err := newSettings(opts)
 	if err = cmp.Or(err, p.check()); err != nil {
 		return Plan{}, err
 	}
@@ -46,7 +46,7 @@ func Replan(ctx context.Context, p Problem, saved Plan, opts ...Option) (Plan, e
 	if c.best != nil {
 		migration.FreshCost = c.best.cost
 	}
-	k := c.migrate(from, float64(c.bestCost()*(1+set.tolerance)))
+	k := c.migrate(from, float64(c.bestCost()*(1+set.toleranceOr(replanTolerance))))
 	if k == nil {
 		return Plan{}, cmp.Or(ctx.Err(), noPlan)
 	}

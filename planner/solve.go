@@ -28,7 +28,7 @@ type Option func(*settings)
 type settings struct {
 	strategy  Strategy
 	effort    float64
-	tolerance float64
+	tolerance *float64 // nil for the default
 	lost      []int
 	progress  func(done float64)
 }
@@ -43,8 +43,9 @@ func WithEffort(factor float64) Option { return func(o *settings) { o.effort = f
 
 // WithTolerance lets the highest cost exceed the lowest found by a fraction of
 // it, from 0 to 100. [Replan] spends that on moving fewer bytes, and allows 0.05
-// by default. [Solve] spends it on a lower total cost, and allows none by default.
-func WithTolerance(fraction float64) Option { return func(o *settings) { o.tolerance = fraction } }
+// by default. [Solve] spends it on a lower total cost. By default it allows 0.01
+// if that saves a tenth of the total, and otherwise none.
+func WithTolerance(fraction float64) Option { return func(o *settings) { o.tolerance = &fraction } }
 
 // WithProgress has Solve call report often, on the caller's goroutine, with the
 // part of its steps that it has used, from 0 to 1. Solve may finish before 1.
@@ -61,13 +62,14 @@ const (
 )
 
 // Solve returns a plan that [Validate] accepts. Among plans of one highest cost
-// [Search] prefers a lower total cost, and then more even memory.
+// [Search] prefers a lower total cost, and then more even memory. For a much
+// lower total it accepts a slightly higher cost: see [WithTolerance].
 //
 // If nothing fits, the error is an [*InfeasibleError]. If ctx ends first it
 // returns the context's error and no plan, since an unfinished one would differ
 // from rank to rank.
 func Solve(ctx context.Context, p Problem, opts ...Option) (Plan, error) {
-	set, err := newSettings(0, opts)
+	set, err := newSettings(opts)
 	if err = cmp.Or(err, p.check()); err != nil {
 		return Plan{}, err
 	}
@@ -81,15 +83,17 @@ func Solve(ctx context.Context, p Problem, opts ...Option) (Plan, error) {
 	return c.plan(ctx, c.breakTies(set.tolerance))
 }
 
-func newSettings(tolerance float64, opts []Option) (settings, error) {
-	set := settings{strategy: Search, effort: 1, tolerance: tolerance}
+func (s settings) toleranceOr(fallback float64) float64 { return *cmp.Or(s.tolerance, &fallback) }
+
+func newSettings(opts []Option) (settings, error) {
+	set := settings{strategy: Search, effort: 1}
 	for _, opt := range opts {
 		opt(&set)
 	}
 	return set, cmp.Or(
 		oneOf("strategy", set.strategy, []Strategy{Search, Greedy}),
 		inRange("effort", set.effort, 0.001, 10_000),
-		inRange("tolerance", set.tolerance, 0, maxTolerance),
+		inRange("tolerance", set.toleranceOr(0), 0, maxTolerance),
 	)
 }
 

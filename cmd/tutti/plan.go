@@ -80,7 +80,7 @@ docs/planner-formats.md describes every key.`,
 	set.StringVar(&flags.check, "check", "", "validate and show the plan in this `file` instead of making one")
 	set.StringVar(&flags.from, "from", "", "start from the saved plan in this `file`, and move little")
 	set.IntSliceVar(&flags.lost, "lost-host", nil, "with --from: these `hosts` of the saved plan are gone")
-	set.Var(&flags.tolerance, "tolerance", "how far the highest cost may rise, for fewer moves with --from (default 5%), or else for a lower total cost (default 0%)")
+	set.Var(&flags.tolerance, "tolerance", "how far the highest cost may rise, for fewer moves with --from (default 5%), or else for a lower total cost (default 1% if that saves a tenth)")
 	cmd.MarkFlagsMutuallyExclusive("json", "shards")
 	for _, search := range []string{"strategy", "effort", "from", "tolerance"} {
 		cmd.MarkFlagsMutuallyExclusive("check", search)
