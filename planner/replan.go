@@ -83,14 +83,16 @@ func (c *chooser) migrate(from *origin, limit float64) *candidate {
 
 	var best *candidate
 	least, floor := math.Inf(1), float64(from.displaced()*(1+1e-6))
-	search := func(start *candidate, steps int64) {
-		k := c.candidateOf(refine.LeastFees(&j.Problem, j.layouts(start), fees, floor, limit, typical, steps, c.meter))
+	consider := func(k *candidate) {
 		if k == nil {
 			return
 		}
 		if paid := c.fees(from, k); best == nil || cmp.Or(cmp.Compare(paid, least), cmp.Compare(k.cost, best.cost)) < 0 {
 			best, least = k, paid
 		}
+	}
+	search := func(start *candidate, steps int64) {
+		consider(c.candidateOf(refine.LeastFees(&j.Problem, j.layouts(start), fees, floor, limit, typical, steps, c.meter)))
 	}
 	// A search of few tables ends early, and the next may end elsewhere.
 	for end := c.meter.Steps() + c.steps*2/3; least > floor && c.meter.Spend(1) && c.meter.Steps() < end; {
@@ -103,6 +105,7 @@ func (c *chooser) migrate(from *origin, limit float64) *candidate {
 	if least > floor && best != nil && c.meter.Err() == nil {
 		search(best, c.steps/6)
 	}
+	consider(c.best) // where little can stay, it may move no more, and cost less
 	return best
 }
 

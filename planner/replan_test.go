@@ -334,3 +334,9 @@ func BenchmarkReplanAfterALostHost(b *testing.B) {
 		require.NoError(b, errors.Join(err, again))
 	}
 }
+
+func TestReplanSpendsNoToleranceForNothing(t *testing.T) {
+	skipLongSearch(t)
+	plan := replan(t, criteo(2, 4, 24), Plan{}, quick)
+	assert.LessOrEqual(t, plan.MaxCost, plan.Migration.FreshCost)
+}
