@@ -190,6 +190,16 @@ func TestReplanMistakes(t *testing.T) {
 	assert.ErrorContains(t, err, "no plan exists (proved)")
 }
 
+func TestLostHostsMustBeOfThePresentSize(t *testing.T) {
+	byRows := Table{Rows: 1000, Width: 32, Shardings: []Sharding{TableRowWise}}
+	for perHost, only := range map[int]Table{2: byRows, 3: table(OnDevices, Load{Cost: 1})} {
+		saved, p := solve(t, problem(2, 4, GiB, 0, only), brief), problem(2, perHost, GiB, 0, only)
+		_, err := Replan(t.Context(), p, saved, brief, WithLostHosts(0))
+		assert.ErrorContains(t, err, "the saved plan is not for hosts of", perHost)
+		replan(t, p, saved, brief)
+	}
+}
+
 func TestReplanStopsAtAnyPoint(t *testing.T) {
 	skipLongSearch(t)
 	saved, p := solve(t, criteo(2, 4, 24), brief), criteo(3, 4, 24)

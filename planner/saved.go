@@ -98,8 +98,21 @@ func checkSavedLayout(layout Layout, devices int) error {
 	return cmp.Or(layout.checkNames(), inRange("rows", whole[0], 1, maxRows), inRange("width", whole[1], 1, maxWidth), layout.covers(whole))
 }
 
+// hasHostsOf reports whether a plan may be for hosts of this size, which it does not state.
+func (t Topology) hasHostsOf(saved *Plan) bool {
+	for _, layout := range saved.Layouts {
+		if layout.Sharding == TableRowWise && len(layout.Shards) != t.DevicesPerHost {
+			return false
+		}
+	}
+	return len(saved.Loads)%t.DevicesPerHost == 0
+}
+
 // renumber says what has become of each device of a saved plan.
 func (t Topology) renumber(saved *Plan, lost []int) ([]savedShard, error) {
+	if len(lost) > 0 && !t.hasHostsOf(saved) {
+		return nil, fmt.Errorf("lost hosts: the saved plan is not for hosts of %d devices, so it is unknown which devices they had", t.DevicesPerHost)
+	}
 	count := len(saved.Loads)
 	if count == 0 { // a plan without loads does not say how large its cluster was
 		count = t.devices()
