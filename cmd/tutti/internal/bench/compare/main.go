@@ -1,7 +1,7 @@
-// Compare times calls of package collectives, on float64, against
-// programs that run on their own: single-threaded C on each MPI library and, for
-// allreduce, mpi4py, gloo and one memory copy. Rivals that are not installed are
-// left out. Its arguments are cases, as for tutti bench.
+// Compare times calls of package collectives on float64 against programs that run
+// on their own: single-threaded C on each MPI library and, for allreduce, mpi4py,
+// gloo and one memory copy. Rivals that are not installed are left
+// out. Its arguments are cases, as for tutti bench.
 //
 // All jobs run at once, but sleep until they are asked for a batch. Each rank
 // connects to a socket, reads lines of "CALL KIND BYTES REWRITTEN TIMES", and
