@@ -67,7 +67,7 @@ type pair struct {
 	posted     list[Request]
 	unexpected list[arrival]
 	owed       int      // window that is yet to be given back
-	cleared    *Request // the receive that last sent a clear to send
+	answered   *Request // the receive whose answer a withdrawal may cross
 
 	toRead, toSend list[rendezvous] // on one host
 	inCopiers      node[pair]

@@ -28,8 +28,9 @@ const (
 	kindEager         kind = iota // a whole message of arg elements
 	kindRequestToSend             // a message of arg elements waits at its sender; the body is a remote
 	kindClearToSend               // the message whose id is arg has a buffer; the body is the id of its transfer
-	kindFinish                    // that message has been read, or did not fit
-	kindWithdraw                  // its sender has cancelled it
+	kindDecline                   // or it does not fit; the body is the id for a kindFinish in reply
+	kindFinish                    // the rendezvous whose id is arg is over
+	kindWithdraw                  // the sender has cancelled the message whose id is arg
 	kindPiece                     // the body continues the transfer whose id is arg
 	kindCredit                    // the receiver has made room for arg bytes
 

@@ -259,6 +259,22 @@ func TestWithdrawalThatCrossesAClearToSend(t *testing.T) {
 	b.expect(second, filled(3, 1))
 }
 
+func TestWithdrawnMessageIsNoMismatch(t *testing.T) {
+	a, b := connect(t, network)
+	ctx, cancel := context.WithCancel(t.Context())
+	withdrawn := a.send(ctx, filled(1, large))
+	a.flushTo(b)
+	a.net.delay(true)
+	cancel()
+	require.ErrorIs(t, a.result(withdrawn), context.Canceled)
+
+	r, channel := new(Request), b.group.Channel(UserTag)
+	channel.Receive(t.Context(), r, &Message{Type: call.Byte, Count: 1, Data: make([]byte, 1)})
+	require.True(t, a.group.Channel(UserTag).TrySend(t.Context(), &Message{Peer: 1, Type: call.Byte, Count: 1, Data: filled(2, 1)}))
+	a.net.delay(false)
+	b.expect(r, filled(2, 1))
+}
+
 func TestWithdrawalInSharedMemoryBeatsItsFrames(t *testing.T) {
 	a, b := connect(t, singleCopy)
 	r := b.receive(t.Context())

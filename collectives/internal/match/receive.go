@@ -110,10 +110,7 @@ func (p *pair) match(r *Request, m *arrival) bool {
 	}
 	r.Peer, r.pair = p.rank, p
 	if m.typeID != r.Type.ID || !r.Type.Variable && (m.count != r.Count || m.size() != len(r.Data)) {
-		if m.remote.id != 0 {
-			p.send(kindFinish, m.remote.id, nil)
-		}
-		r.finish(&MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
+		r.refuse(m, &MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
 		return true
 	}
 	into := r.Data
@@ -130,6 +127,23 @@ func (p *pair) match(r *Request, m *arrival) bool {
 	return true
 }
 
+// refuse ends r with a mismatch. A request to send without a handle may have been
+// withdrawn already, and then counts for nothing, so r waits for its sender's word.
+func (r *Request) refuse(m *arrival, mismatch error) {
+	switch p := r.pair; {
+	case m.remote.id == 0:
+		r.finish(mismatch)
+	case m.handle != overshm.NoHandle:
+		p.send(kindFinish, m.remote.id, nil)
+		r.finish(mismatch)
+	default:
+		rv := r.beginRendezvous(nil)
+		rv.remote, rv.mismatch, p.answered = m.remote, mismatch, r
+		rv.startMoving()
+		p.send(kindDecline, m.remote.id, bytesOf(&rv.id))
+	}
+}
+
 // credit gives back the window that m took, in large sums.
 func (p *pair) credit(m *arrival) {
 	if p.rank == p.channel.endpoint.me {
@@ -141,7 +155,7 @@ func (p *pair) credit(m *arrival) {
 	}
 }
 
-// withdraw forgets a request to send. A receive that had cleared it gets its
+// withdraw forgets a request to send. A receive that had answered it gets its
 // place in the queue back.
 func (p *pair) withdraw(id uint64) {
 	for m := range p.unexpected.all() {
@@ -151,7 +165,7 @@ func (p *pair) withdraw(id uint64) {
 			return
 		}
 	}
-	r := p.cleared
+	r := p.answered
 	if r == nil || r.rendezvous.remote.id != id {
 		return
 	}

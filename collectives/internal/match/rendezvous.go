@@ -26,6 +26,7 @@ type rendezvous struct {
 	inCopies node[rendezvous]
 	transfer transport.Transfer
 
+	mismatch  error // of a receive that has declined
 	cancelled error // why, if that came too late
 	abandoned error // why, if the context broke while the buffer was in use
 	ended     progress.Signal
@@ -99,7 +100,7 @@ func (rv *rendezvous) clearToSend() {
 		rv.transferID = uint64(transferID)
 	}
 	if rv.handle == overshm.NoHandle {
-		p.cleared = r
+		p.answered = r
 	}
 	p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.transferID))
 }
@@ -129,6 +130,9 @@ func (rv *rendezvous) deliver(k kind, body []byte) {
 		}
 		return
 	case kindFinish:
+		r.finish(rv.mismatch)
+	case kindDecline:
+		p.send(kindFinish, decode[uint64](body), nil)
 		r.finish(nil) // only the receiver sees a mismatch
 	case kindClearToSend:
 		rv.transferID = decode[uint64](body)
@@ -162,8 +166,8 @@ func (rv *rendezvous) end() {
 	if p.holding == r {
 		p.holding = nil
 	}
-	if p.cleared == r {
-		p.cleared = nil
+	if p.answered == r {
+		p.answered = nil
 	}
 	delete(e.rendezvous, rv.id)
 	rv.request, rv.rest, r.rendezvous = nil, nil, nil
