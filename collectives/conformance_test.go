@@ -30,12 +30,18 @@ var suite = []struct {
 	{"same bits", checkSameBits},
 	{"reduction by a function", checkAllReduceFunc},
 	{"uneven", checkUneven},
+	{"uneven into", checkUnevenInto},
+	{"averages", checkAverages},
 	{"values", checkValues},
 	{"mismatches", checkMismatches},
 	{"bad arguments", checkBadArguments},
 	{"started for later", checkStartedForLater},
 	{"messages", checkMessages},
+	{"tags", checkTags},
+	{"SendRecv and probes", checkSendRecv},
 	{"requests", checkRequests},
+	{"sparse exchange", checkSparse},
+	{"Dup and Split", checkDupAndSplit},
 	{"groups", checkGroups},
 	{"random programs", checkRandomPrograms},
 	{"stalls", checkStalls},
@@ -47,6 +53,14 @@ func conform(t *testing.T, g *collectives.Group) {
 			return
 		}
 		require.NoError(t, g.Barrier(t.Context()), "after %s", c.name)
+	}
+}
+
+// inOrder keeps the messages of one check from the next.
+func inOrder(t *testing.T, g *collectives.Group, checks ...harness.Body) {
+	for _, check := range checks {
+		check(t, g)
+		require.NoError(t, g.Barrier(t.Context()))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
 )
 
@@ -25,6 +26,11 @@ var (
 
 	// ErrClosed is the result of a call on a group that this rank has closed.
 	ErrClosed = errors.New("the group is closed")
+
+	// ErrPeerClosed says that a message needs a member that has closed the group in
+	// good order, or for a receive from any member that all others have. What it
+	// sent before can still be received, and the other members reached.
+	ErrPeerClosed = match.ErrLeft
 )
 
 // A StallError says that a context ended while a collective was waiting, on
@@ -67,7 +73,7 @@ func (g *Group) report(ctx context.Context, call string, err error) error {
 		}
 	case errors.As(err, &stall):
 		return &StallError{Missing: slices.Clone(stall.Missing()), call: call, cause: cmp.Or(ctx.Err(), stall.Cause), broke: g.brokenBy(err)}
-	case g.closed.Load() || errors.Is(err, team.ErrClosed):
+	case g.Member() && g.closed.Load() || errors.Is(err, team.ErrClosed):
 		err = ErrClosed
 	case g.brokenBy(err):
 		err = fmt.Errorf("%w: %w", ErrBroken, err)

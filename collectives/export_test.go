@@ -11,3 +11,6 @@ func AwaitEntry(g *Group) {
 
 // Moved is the number of bytes that the rank has worked on in shared memory.
 func Moved(g *Group) int64 { return g.team.Moved() }
+
+// Agreements is the number of steps in which the ranks have compared their calls.
+func Agreements(g *Group) uint64 { return g.team.Entered() }

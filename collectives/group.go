@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
 	"github.com/tutti-hpc/tutti/world"
 )
@@ -20,24 +22,57 @@ type Rank = world.Rank
 // in a call are relative to the group.
 type Group struct {
 	job   *team.Job
-	team  *team.Team // nil on a rank that is not a member
-	id    uint64
 	ranks []Rank // as job ranks
 
-	turn     sync.Mutex  // held through a collective call
-	last     *collective // the latest that was started for later, under turn
-	queue    queue
+	// These are nil on a rank that is not a member.
+	team *team.Team
+	*membership
+
+	tag      int
+	messages *match.Channel // nil also if the tag is out of range
 	lastType atomic.Pointer[call.Type]
+}
+
+// A membership is what all tags of a group share.
+type membership struct {
+	id uint64
+
+	turn  sync.Mutex  // held through a collective call
+	last  *collective // the latest that was started for later, under turn
+	queue queue
+	parts partsScratch // under turn
 
 	closed  atomic.Bool
 	closing sync.Once
 	offspring
+	tagged [32]atomic.Pointer[Group] // spares Tag its allocation
 }
 
 func newGroup(id uint64, t *team.Team) *Group {
-	g := &Group{job: t.Job, team: t, id: id, ranks: t.Ranks}
+	g := &Group{job: t.Job, ranks: t.Ranks, team: t, membership: &membership{id: id}, messages: t.Context.Channel(match.UserTag)}
+	g.tagged[0].Store(g)
 	g.queue.engine, g.queue.task.Resume = t.Job.Endpoint.Engine, g.queue.resume
 	return g
+}
+
+// Tag returns the same group, whose messages match only those of this tag, from 0
+// to 2³¹-1. It is local and cheap. A new group has tag 0.
+//
+// Only messages have tags: collectives and Close act on the one group behind them all.
+func (g *Group) Tag(tag int) *Group {
+	if !g.Member() {
+		return g
+	}
+	recent := &g.tagged[uint(tag)%uint(len(g.tagged))]
+	tagged := recent.Load()
+	if tagged == nil || tagged.tag != tag {
+		tagged = &Group{job: g.job, ranks: g.ranks, team: g.team, membership: g.membership, tag: tag}
+		if 0 <= tag && tag <= math.MaxInt32 {
+			tagged.messages = g.team.Context.Channel(match.Tag(tag))
+		}
+		recent.Store(tagged)
+	}
+	return tagged
 }
 
 // Member reports whether this rank is in the group.

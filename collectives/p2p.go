@@ -11,9 +11,9 @@ import (
 )
 
 // Send sends buf to one member, and may block until that member receives it.
-// It is not collective. Messages between two ranks arrive in order. If ctx ends
-// before the receiver has asked for the message, it is not delivered and the
-// group stays usable.
+// It is not collective. Messages between two ranks arrive in order for each
+// [Group.Tag]. If ctx ends before the receiver has asked for the message, it is not
+// delivered and the group stays usable.
 func Send[T any](ctx context.Context, g *Group, buf []T, to Rank) error {
 	return g.send(ctx, "Send", sliceMessage(new(match.Message), g, buf, to))
 }
@@ -21,7 +21,7 @@ func Send[T any](ctx context.Context, g *Group, buf []T, to Rank) error {
 // ISend starts a [Send]. A rank may send to itself. After ctx has ended, the
 // receiver may still get in before the request is done: its result says which.
 func ISend[T any](ctx context.Context, g *Group, buf []T, to Rank) *Request {
-	return g.startSend(ctx, sliceMessage(new(match.Message), g, buf, to))
+	return new(startSend(ctx, g, buf, to)) // inlined, so that it can stay on the caller's stack
 }
 
 // Recv fills buf with the next message from one member. It is not collective.
@@ -38,7 +38,7 @@ func Recv[T any](ctx context.Context, g *Group, buf []T, from Rank) error {
 
 // IRecv starts a [Recv]. Receives take messages in the order they were started.
 func IRecv[T any](ctx context.Context, g *Group, buf []T, from Rank) *Request {
-	return g.startReceive(ctx, sliceMessage(new(match.Message), g, buf, from))
+	return new(startReceive(ctx, g, buf, from))
 }
 
 // RecvAny is [Recv] of the oldest message from any member, and returns the
@@ -47,6 +47,24 @@ func RecvAny[T any](ctx context.Context, g *Group, buf []T) (Rank, error) {
 	m := sliceMessage(new(match.Message), g, buf, world.NoRank)
 	err := g.receive(ctx, "RecvAny", m)
 	return m.Peer, err
+}
+
+// RecvAppend is [Recv] of a message of any length, which it appends to dst. After
+// an error it returns dst as it was.
+func RecvAppend[T any](ctx context.Context, g *Group, dst []T, from Rank) ([]T, error) {
+	m := appendingMessage(new(match.Message), g, dst, from)
+	if err := g.checkMessage(m); err != nil {
+		return dst, g.report(ctx, "RecvAppend", err)
+	}
+	err := g.receive(ctx, "RecvAppend", m)
+	return elem.Appended(dst, m.Data, m.Count), err
+}
+
+// RecvAnyAppend is [RecvAppend] from any member, as in [RecvAny].
+func RecvAnyAppend[T any](ctx context.Context, g *Group, dst []T) ([]T, Rank, error) {
+	m := appendingMessage(new(match.Message), g, dst, world.NoRank)
+	err := g.receive(ctx, "RecvAnyAppend", m)
+	return elem.Appended(dst, m.Data, m.Count), m.Peer, err
 }
 
 // SendValue is [Send] of one Go value, for [RecvValue]. It refuses what
@@ -79,8 +97,13 @@ func sliceMessage[T any](m *match.Message, g *Group, buf []T, peer Rank) *match.
 	return m
 }
 
+func appendingMessage[T any](m *match.Message, g *Group, dst []T, peer Rank) *match.Message {
+	m.Peer, m.Type, m.Data, m.Appends = peer, typeOf[T](g), elem.Appendable(dst), true
+	return m
+}
+
 func valueMessage[T any](g *Group, peer Rank) *match.Message {
-	return &match.Message{Peer: peer, Type: typeOf[T](g).Encoded, Count: 1}
+	return &match.Message{Peer: peer, Type: typeOf[T](g).Encoded, Count: 1, Appends: true}
 }
 
 func receiveValue[T any](ctx context.Context, g *Group, name string, m *match.Message, v *T, invalid error) error {

@@ -20,13 +20,8 @@ import (
 var messageLengths = []int{0, 1, match.MaxEager / 8, match.MaxEager/8 + 1, 40_000}
 
 func checkMessages(t *testing.T, g *collectives.Group) {
-	for _, check := range []harness.Body{
-		checkOrderAroundARing, checkMisfits, checkRecvAny, checkCancelledReceive,
-		checkCancelledSends, checkUnclaimedMessages, checkValueMessages,
-	} {
-		check(t, g)
-		require.NoError(t, g.Barrier(t.Context()))
-	}
+	inOrder(t, g, checkOrderAroundARing, checkMisfits, checkRecvAny, checkCancelledReceive,
+		checkCancelledSends, checkUnclaimedMessages, checkValueMessages)
 }
 
 func neighbours(g *collectives.Group) (previous, next Rank) {

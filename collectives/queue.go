@@ -38,7 +38,7 @@ type collective struct {
 
 func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 	if err := g.takeTurn(); err != nil {
-		return failedRequest(g.report(ctx, arguments.Name.String(), err))
+		return new(failedRequest(g.report(ctx, arguments.Name.String(), err)))
 	}
 	c, q := &collective{group: g, ctx: ctx, arguments: *arguments}, &g.queue
 	c.call, g.last = c, c
@@ -93,6 +93,14 @@ func (c *collective) done(uint64) <-chan struct{} {
 	return done
 }
 
+func (c *collective) watch(uint64) (progress.Condition, *Group) { return c, c.group }
+
+// Met implements progress.Condition.
+func (c *collective) Met() bool { return c.finished.Load() }
+
+// PrepareToSleep implements progress.Condition.
+func (c *collective) PrepareToSleep() *progress.Signal { return &c.group.queue.changed }
+
 // finish returns once c is done.
 func (q *queue) finish(c *collective) {
 	for !c.finished.Load() && !q.tryRun(c) {
@@ -128,6 +136,7 @@ func (q *queue) tryRun(last *collective) bool {
 		c.finished.Store(true)
 		c.doneChannel.Close()
 		q.changed.Notify()
+		progress.AnyRequest.Notify()
 	}
 	q.running = false
 	more := q.first != nil

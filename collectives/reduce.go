@@ -32,6 +32,7 @@ const (
 	BitOr  = Op(kernel.BitOr)  // integers
 	BitAnd = Op(kernel.BitAnd) // integers
 	BitXor = Op(kernel.BitXor) // integers
+	Avg    = Op(kernel.Avg)    // floats and complex numbers: the Sum, divided by the number of ranks in it
 )
 
 func (op Op) String() string { return kernel.Op(op).String() }

@@ -17,10 +17,43 @@ import (
 )
 
 func checkRequests(t *testing.T, g *collectives.Group) {
-	for _, check := range []harness.Body{checkRequestsNeedNoWait, checkSeveralWaiters, checkOldRequestStaysDone, checkCancelledWithoutAWait} {
-		check(t, g)
-		require.NoError(t, g.Barrier(t.Context()))
+	inOrder(t, g, checkRequestsNeedNoWait, checkSeveralWaiters, checkOldRequestStaysDone, checkCancelledWithoutAWait,
+		checkWaitAll, checkWaitAny)
+}
+
+func checkWaitAll(t *testing.T, g *collectives.Group) {
+	ctx, got := t.Context(), []int{0}
+	previous, next := neighbours(g)
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	err := collectives.WaitAll(collectives.IRecv(ended, g, got, previous), nil, collectives.IRecv(ctx, g, []byte{}, previous),
+		collectives.IRecv(ctx, g, got, previous), collectives.ISend(ctx, g, []int{1}, next), collectives.ISend(ctx, g, []int{2}, next))
+	require.ErrorIs(t, err, context.Canceled)
+	require.ErrorIs(t, err, collectives.ErrMismatch)
+	require.Equal(t, 2, got[0], "the request after those that failed")
+}
+
+// Each request can end only after the one that should be returned before it.
+func checkWaitAny(t *testing.T, g *collectives.Group) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	previous, next := neighbours(g)
+	requests := []*collectives.Request{collectives.IRecv(ctx, g, []int{0}, previous), nil, collectives.IRecv(ctx, g.Tag(1), make([]int, 40_000), previous), nil}
+	expect := func(index int, cause error) {
+		i, err := collectives.WaitAny(requests...)
+		require.Equal(t, index, i)
+		require.ErrorIs(t, err, cause)
+		requests[max(i, 0)] = nil
 	}
+	requests[3] = g.IBarrier(ctx)
+	expect(3, nil)
+	require.NoError(t, g.Barrier(ctx))
+	sending := collectives.ISend(ctx, g.Tag(1), make([]int, 40_000), next)
+	expect(2, nil)
+	require.NoError(t, sending.Wait())
+	go cancel()
+	expect(0, context.Canceled)
+	expect(-1, nil)
 }
 
 // Rank 0 starts calls that the others need, and then waits for something else.

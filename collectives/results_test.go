@@ -382,38 +382,6 @@ func checkAllReduceFunc(t *testing.T, g *collectives.Group) {
 	require.EqualValues(t, g.Size()-1, buf[1][8999])
 }
 
-func checkUneven(t *testing.T, g *collectives.Group) {
-	ctx, me, root := t.Context(), g.Rank(), g.Size()/2
-	for _, scale := range []int{0, 1, 9001} {
-		part := func(from, to Rank) []int32 {
-			return integers[int32]().input(trial{Length: int((2*from+to+1)%4) * scale}, from, to)
-		}
-		var column, row, firsts [][]int32
-		for i := range g.Size() {
-			column, row, firsts = append(column, part(i, me)), append(row, part(me, i)), append(firsts, part(i, 0))
-		}
-
-		parts, err := collectives.AllGatherV(ctx, g, part(me, 0))
-		require.NoError(t, err)
-		require.True(t, slices.EqualFunc(firsts, parts, slices.Equal), "AllGatherV")
-
-		parts, err = collectives.AllToAllV(ctx, g, row)
-		require.NoError(t, err)
-		require.True(t, slices.EqualFunc(column, parts, slices.Equal), "AllToAllV")
-
-		if me != root {
-			firsts, row = nil, nil
-		}
-		parts, err = collectives.GatherV(ctx, g, part(me, 0), root)
-		require.NoError(t, err)
-		require.True(t, slices.EqualFunc(firsts, parts, slices.Equal), "GatherV")
-
-		mine, err := collectives.ScatterV(ctx, g, row, root)
-		require.NoError(t, err)
-		requireSame(t, part(root, me), mine, "ScatterV")
-	}
-}
-
 type settings struct {
 	Name    string
 	Bias    float64

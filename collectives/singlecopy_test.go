@@ -114,9 +114,16 @@ func checkMessagesAllocateLittle(t *testing.T, g *collectives.Group) {
 			}
 			return errors.Join(errorOf(collectives.RecvAny(ctx, g, in)), collectives.Send(ctx, g, out, other))
 		}), "blocking calls of %d elements", n)
-		require.LessOrEqual(t, allocations(func() error {
-			receiving, sending := collectives.IRecv(ctx, g, in, other), collectives.ISend(ctx, g, out, other)
-			return errors.Join(receiving.Wait(), sending.Wait(), collectives.IAllReduce(ctx, g, in, collectives.Sum).Wait())
-		}), 1.0, "IAllReduce, and next to nothing for two messages of %d elements", n)
+		require.Zero(t, allocations(func() error {
+			return collectives.WaitAll(collectives.IRecv(ctx, g.Tag(1), in, other), collectives.ISend(ctx, g.Tag(1), out, other))
+		}), "started messages of %d elements", n)
+		require.Zero(t, allocations(func() error {
+			return errors.Join(collectives.SendRecv(ctx, g, in, other, in, other), errorOf(collectives.SendRecvAppend(ctx, g, in[:0], other, out, other)))
+		}), "SendRecv of %d elements", n)
+		dst, src := make([][]float64, 2), [][]float64{in, out}
+		require.Zero(t, allocations(func() error {
+			return errors.Join(collectives.AllGatherVInto(ctx, g, dst, in), collectives.AllToAllVInto(ctx, g, dst, src))
+		}), "parts of %d elements", n)
+		require.EqualValues(t, 1, allocations(func() error { return collectives.IAllReduce(ctx, g, in, collectives.Sum).Wait() }))
 	}
 }

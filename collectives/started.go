@@ -13,12 +13,11 @@ import (
 // succeed, it is used again: collecting them would add a third to the time of a
 // small halo exchange.
 type startedMessage struct {
-	state    atomic.Uint64 // counts its uses, in steps of nextUse
-	group    *Group
-	peer     Rank // of the job
-	name     string
-	posted   match.Request
-	requests requestBatch
+	state  atomic.Uint64 // counts its uses, in steps of nextUse
+	group  *Group
+	peer   Rank // of the job
+	name   string
+	posted match.Request
 }
 
 const (
@@ -29,35 +28,34 @@ const (
 
 var messages = sync.Pool{New: func() any { return &startedMessage{posted: match.Request{Nonblocking: true}} }}
 
-func (g *Group) startSend(ctx context.Context, m *match.Message) *Request {
+func startSend[T any](ctx context.Context, g *Group, buf []T, to Rank) Request {
+	m := sliceMessage(new(match.Message), g, buf, to)
 	if err := g.checkMessage(m); err != nil {
 		return failedRequest(g.report(ctx, "Send", err))
 	}
-	m.Peer = g.ranks[m.Peer]
-	if g.team.Messages.TrySend(ctx, m) {
-		return succeededRequest()
+	if m.Peer = g.ranks[to]; g.messages.TrySend(ctx, m) {
+		return Request{}
 	}
 	started, r := g.newMessage("Send", m.Peer)
-	g.team.Messages.Send(ctx, started, m)
+	g.messages.Send(ctx, started, m)
 	return r
 }
 
-func (g *Group) startReceive(ctx context.Context, m *match.Message) *Request {
+func startReceive[T any](ctx context.Context, g *Group, buf []T, from Rank) Request {
+	m := sliceMessage(new(match.Message), g, buf, from)
 	if err := g.checkMessage(m); err != nil {
 		return failedRequest(g.report(ctx, "Recv", err))
 	}
-	m.Peer = g.ranks[m.Peer]
+	m.Peer = g.ranks[from]
 	started, r := g.newMessage("Recv", m.Peer)
-	g.team.Messages.Receive(ctx, started, m)
+	g.messages.Receive(ctx, started, m)
 	return r
 }
 
-func (g *Group) newMessage(name string, peer Rank) (*match.Request, *Request) {
+func (g *Group) newMessage(name string, peer Rank) (*match.Request, Request) {
 	m := messages.Get().(*startedMessage)
 	m.group, m.peer, m.name = g, peer, name
-	r := m.requests.next()
-	r.call, r.use = m, m.state.Load()
-	return &m.posted, r
+	return &m.posted, Request{call: m, use: m.state.Load()}
 }
 
 // keep stops m from being used again, and reports whether that came in time.
@@ -78,6 +76,13 @@ func (m *startedMessage) done(use uint64) <-chan struct{} {
 		return progress.Closed
 	}
 	return m.posted.Done()
+}
+
+func (m *startedMessage) watch(use uint64) (progress.Condition, *Group) {
+	if !m.keep(use) {
+		return nil, nil
+	}
+	return &m.posted, m.group
 }
 
 func (m *startedMessage) wait(use uint64) error {

@@ -45,7 +45,7 @@ func (g *Group) NewGroup(ctx context.Context, ranks []Rank) (*Group, error) {
 	return sub, g.report(ctx, "NewGroup", err)
 }
 
-func (g *Group) subgroup(ctx context.Context, ranks []Rank) (sub *Group, err error) {
+func (g *Group) subgroup(ctx context.Context, ranks []Rank) (*Group, error) {
 	if err := g.usable(); err != nil {
 		return nil, err
 	}
@@ -65,8 +65,11 @@ func (g *Group) subgroup(ctx context.Context, ranks []Rank) (sub *Group, err err
 	}
 	defer set.mu.Unlock()
 	set.made++
-	id := call.Hash(fmt.Sprint(g.id, sorted, set.made))
+	return g.newChild(ctx, call.Hash(fmt.Sprint(g.id, sorted, set.made)), ranks)
+}
 
+// newChild is collective over ranks, which all derive the same id.
+func (g *Group) newChild(ctx context.Context, id uint64, ranks []Rank) (sub *Group, err error) {
 	err = g.team.NewTeam(ctx, id, ranks, func(t *team.Team) io.Closer {
 		sub = newGroup(id, t)
 		return sub

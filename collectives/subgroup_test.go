@@ -179,3 +179,38 @@ func TestMeshGroup(t *testing.T) {
 		require.NoError(t, again.Barrier(ctx))
 	})
 }
+
+func checkDupAndSplit(t *testing.T, g *collectives.Group) {
+	ctx, me := t.Context(), int(g.Rank())
+	dup, err := g.Dup(ctx)
+	require.NoError(t, err)
+	require.NoError(t, collectives.Send(ctx, dup, []int{1}, g.Rank()))
+	waiting, err := g.Probe(ctx, g.Rank())
+	require.Equal(t, []any{false, nil}, []any{waiting, err})
+	require.NoError(t, collectives.Recv(ctx, dup, []int{0}, g.Rank()))
+
+	// Keys come in equal pairs, and rank 2 stays out.
+	colorOf := func(rank int) int { return []int{7, 7, -1, 1 << 40}[rank%4] }
+	part, err := dup.Split(ctx, colorOf(me), -me/2)
+	require.NoError(t, err)
+	require.NoError(t, dup.Close())
+	require.Equal(t, colorOf(me) >= 0, part.Member())
+	if part.Member() {
+		var want []int
+		for _, rank := range []int{6, 7, 4, 5, 2, 3, 0, 1} {
+			if rank < int(g.Size()) && colorOf(rank) == colorOf(me) {
+				want = append(want, rank)
+			}
+		}
+		got := make([]int, part.Size())
+		require.NoError(t, collectives.AllGather(ctx, part, got, []int{me}))
+		require.Equal(t, want, got)
+	}
+	require.NoError(t, part.Close())
+
+	if me == 0 && g.Size() > 1 {
+		require.ErrorIs(t, errorOf(g.Split(ctx, 0, 0)), collectives.ErrMismatch)
+	} else if me > 0 {
+		require.ErrorContains(t, errorOf(g.Dup(ctx)), "rank 0 called Split by color and key")
+	}
+}

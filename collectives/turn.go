@@ -9,6 +9,9 @@ import (
 
 // takeTurn gives the caller the group's collectives, until it unlocks g.turn.
 func (g *Group) takeTurn() error {
+	if !g.Member() {
+		return ErrNotMember
+	}
 	if !g.turn.TryLock() {
 		return g.race()
 	}

@@ -25,13 +25,13 @@ func BroadcastValue[T any](ctx context.Context, g *Group, v *T, root Rank) error
 			refuse(&u.invalid, err)
 		}
 		size := []int{len(data)}
-		if err := g.team.Run(ctx, u.first(broadcast(new(call.Call), g, size, root))); err != nil {
+		if err := g.team.Run(ctx, u.step(broadcast(new(call.Call), g, size, root))); err != nil {
 			return err
 		}
 		if g.Rank() != root {
 			data = make([]byte, size[0])
 		}
-		if err := g.team.Run(ctx, second(g, u, call.Broadcast, len(data), data, data)); err != nil {
+		if err := g.team.Run(ctx, u.step(broadcast(new(call.Call), g, data, root))); err != nil {
 			return err
 		}
 		var received [][]byte
@@ -62,8 +62,11 @@ func gatherValues[T any](ctx context.Context, g *Group, u uneven, pattern call.P
 	err = g.inTurn(ctx, u.name, func() error {
 		data, err := codec.Marshal(&v)
 		refuse(&u.invalid, err)
-		parts, err := gatherParts(ctx, g, u, pattern, data)
-		if err == nil {
+		var parts [][]byte
+		if pattern == call.AllGather || g.Rank() == u.root {
+			parts = make([][]byte, g.Size())
+		}
+		if err = moveParts(ctx, g, u, pattern, parts, [][]byte{data}); err == nil {
 			values, err = decodeAll[T](ctx, g, u, parts)
 		}
 		return err
@@ -78,7 +81,7 @@ func decodeAll[T any](ctx context.Context, g *Group, u uneven, parts [][]byte) (
 		values = append(values, *new(T))
 		err = codec.Unmarshal(&values[i], parts[i])
 	}
-	if err := g.team.Run(ctx, team.Claim(u.name, u.claim, err)); err != nil {
+	if err := g.team.Run(ctx, team.Claim(u.name, "of "+u.of.Name, err)); err != nil {
 		return nil, err
 	}
 	return values, nil

@@ -19,7 +19,6 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/codec"
-	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -72,11 +71,7 @@ func Open[C, R any](ctx context.Context, g *collectives.Group, opts ...Option) (
 	if err := g.Agree(ctx, claim, invalid); err != nil {
 		return nil, report("Open", err)
 	}
-	members := make([]collectives.Rank, g.Size())
-	for rank := range g.Size() {
-		members[rank] = rank
-	}
-	own, err := g.NewGroup(ctx, members)
+	own, err := g.Dup(ctx)
 	if err != nil {
 		return nil, report("Open", err)
 	}
@@ -119,7 +114,7 @@ func (c *Channel[C, R]) Next(ctx context.Context) (command C, err error) {
 	if c.group.Rank() == Master {
 		return command, report("Next", errNotWorker)
 	}
-	if err = collectives.RecvValue(ctx, c.group, &command, Master); errors.Is(err, match.ErrLeft) {
+	if err = collectives.RecvValue(ctx, c.group, &command, Master); errors.Is(err, collectives.ErrPeerClosed) {
 		return command, io.EOF
 	}
 	return command, report("Next", err)

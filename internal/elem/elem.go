@@ -72,6 +72,18 @@ func As[T any](b []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
 }
 
+// Appendable is Bytes with the capacity of s.
+func Appendable[T any](s []T) []byte { return Bytes(s[:cap(s)])[:len(Bytes(s))] }
+
+// Appended returns s with the count elements that were appended to its Appendable.
+// Go aligns what append allocates for any type.
+func Appended[T any](s []T, b []byte, count int) []T {
+	if count == 0 || len(b) == 0 { // the second where T has no size
+		return append(s, make([]T, count)...)
+	}
+	return As[T](b[:cap(b)])[:len(s)+count]
+}
+
 // Offset reports whether a and b share memory, and if so how many bytes after
 // the start of a the start of b lies.
 func Offset(a, b []byte) (offset int, overlap bool) {

@@ -59,6 +59,7 @@ type Call struct {
 	Dst, Src Blocks
 	Type     *Type
 	Kernel   *kernel.Kernel
+	Of       *Type  // the user's elements, in a step that moves others
 	Claim    string // what Detail is the hash of
 	Invalid  error  // why this rank cannot do its part
 }

@@ -27,6 +27,9 @@ const (
 	NameOpen
 	NameNewGroup
 	NameNewComm
+	NameDup
+	NameSplit
+	NameExchangeSparse
 )
 
 var names = [...]string{
@@ -52,6 +55,9 @@ var names = [...]string{
 	NameOpen:            "Open",
 	NameNewGroup:        "NewGroup",
 	NameNewComm:         "NewComm",
+	NameDup:             "Dup",
+	NameSplit:           "Split",
+	NameExchangeSparse:  "ExchangeSparse",
 }
 
 func (n Name) String() string { return names[n] }

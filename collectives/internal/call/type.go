@@ -17,10 +17,7 @@ type Type struct {
 	Size    int
 	Refusal error // set if its values cannot travel as raw memory
 
-	// Encoded is the type of one value as the codec's bytes. It is Variable: the
-	// receiver does not know the length.
-	Encoded  *Type
-	Variable bool
+	Encoded *Type // of one value as the codec's bytes
 
 	witness any // a nil pointer to it
 }
@@ -42,7 +39,7 @@ func TypeOf[T any]() *Type {
 	}
 	described := &Type{Name: t.String(), Kind: t.Kind(), Size: int(t.Size()), Refusal: elem.Check(t), witness: (*T)(nil)}
 	described.ID = Hash(described.Name + layout(t))
-	described.Encoded = &Type{Name: described.Name + " value", ID: ^described.ID, Variable: true}
+	described.Encoded = &Type{Name: described.Name + " value", ID: ^described.ID}
 	types.Store(t, described)
 	return described
 }

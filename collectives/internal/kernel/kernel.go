@@ -22,16 +22,25 @@ const (
 	BitOr
 	BitAnd
 	BitXor
+	Avg // a Sum, which the caller then divides
 	ops
 )
 
-var opNames = [ops]string{Sum: "Sum", Prod: "Prod", Min: "Min", Max: "Max", BitOr: "BitOr", BitAnd: "BitAnd", BitXor: "BitXor"}
+var opNames = [ops]string{Sum: "Sum", Prod: "Prod", Min: "Min", Max: "Max", BitOr: "BitOr", BitAnd: "BitAnd", BitXor: "BitXor", Avg: "Avg"}
 
 func (op Op) String() string {
 	if op == 0 || op >= ops {
 		return fmt.Sprintf("Op(%d)", op)
 	}
 	return opNames[op]
+}
+
+// Combiner returns the op that combines the operands of op.
+func (op Op) Combiner() Op {
+	if op == Avg {
+		return Sum
+	}
+	return op
 }
 
 // A Kernel is one reduction on one element type.
@@ -76,6 +85,9 @@ func (k *Kernel) CombineTwice(dst, also, a, b []byte) {
 // For returns the kernel for elements of a kind, or nil if op is not defined
 // on them.
 func For(kind reflect.Kind, op Op) *Kernel {
+	if op == Avg && kind >= reflect.Float32 {
+		op = Sum
+	}
 	if op >= ops || int(kind) >= len(kernels) || kernels[kind][op].portable == nil {
 		return nil
 	}

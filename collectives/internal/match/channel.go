@@ -2,20 +2,10 @@ package match
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/overshm"
 	"github.com/tutti-hpc/tutti/world"
-)
-
-// A Tag tells a context's channels apart.
-type Tag int32
-
-// The tags in use.
-const (
-	UserTag       Tag = 0
-	CollectiveTag Tag = -1
 )
 
 // AnySource makes a receive take the oldest message of any sender.
@@ -36,7 +26,7 @@ const (
 	overhead = 256 // what keeping a message costs beyond its data
 )
 
-var errAllLeft = errors.New("every other rank has closed the group")
+var errAllLeft error = leftError("every other rank has closed the group")
 
 // A Channel is the messages of one context and tag. They keep their order
 // between two ranks, and never hold up those of another channel.
@@ -45,6 +35,7 @@ type Channel struct {
 	endpoint *Endpoint
 	tag      Tag
 	maxEager int
+	dropped  bool // see Context.sweep
 
 	pairs      map[Rank]*pair
 	recent     *pair         // spares most calls the map
@@ -72,25 +63,6 @@ type pair struct {
 	toRead, toSend list[rendezvous] // on one host
 	inCopiers      node[pair]
 	advances       uint64 // counts the steps of its rendezvous
-}
-
-// Channel returns the channel of a tag.
-func (c *Context) Channel(tag Tag) *Channel {
-	c.endpoint.mu.Lock()
-	defer c.endpoint.mu.Unlock()
-	return c.channel(tag)
-}
-
-func (c *Context) channel(tag Tag) *Channel {
-	ch := c.channels[tag]
-	if ch == nil {
-		ch = &Channel{context: c, endpoint: c.endpoint, tag: tag, maxEager: MaxEager, pairs: map[Rank]*pair{}}
-		c.channels[tag] = ch
-		if tag == CollectiveTag {
-			ch.maxEager = MaxCollectiveEager
-		}
-	}
-	return ch
 }
 
 func (ch *Channel) pair(rank Rank) *pair {
@@ -148,11 +120,12 @@ func (ch *Channel) deliver(from Rank, h *header, body []byte) {
 
 // start posts a request, unless it fails at once.
 func (ch *Channel) start(ctx context.Context, r *Request, m *Message, sending bool) {
-	r.Peer, r.Type, r.Count, r.Data = m.Peer, m.Type, m.Count, m.Data
-	r.ctx, r.channel, r.sending, r.source = ctx, ch, sending, m.Peer
+	r.Peer, r.Type, r.Count, r.Data, r.Appends = m.Peer, m.Type, m.Count, m.Data, m.Appends
+	r.ctx, r.sending, r.source = ctx, sending, m.Peer
 	ended, e := ctx.Err(), ch.endpoint
 	e.mu.Lock()
-	r.pair = nil
+	ch = ch.current()
+	r.channel, r.pair = ch, nil
 	if m.Peer != AnySource {
 		r.pair = ch.pair(m.Peer)
 	}
@@ -188,7 +161,7 @@ func (ch *Channel) noteLeft(rank Rank) {
 }
 
 func (ch *Channel) failIfAlone() {
-	if c := ch.context; c.left > 0 && c.left == len(c.members)-1 {
+	if ch.context.alone() {
 		finishAll(&ch.anySource, errAllLeft)
 	}
 }

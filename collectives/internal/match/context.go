@@ -5,12 +5,19 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
 // ErrLeft says that a call needs a rank that has closed the group.
-var ErrLeft = errors.New("it has closed the group")
+var ErrLeft error = leftError("the peer has closed the group")
+
+// A leftError is ErrLeft in any words.
+type leftError string
+
+func (e leftError) Error() string        { return string(e) }
+func (e leftError) Is(target error) bool { return target == ErrLeft }
 
 // MaxControl is the size limit of a control message.
 const MaxControl = 48 << 10
@@ -34,7 +41,10 @@ type Context struct {
 	peers         map[Rank]*peer
 	left          int // of the peers
 	channels      map[Tag]*Channel
-	children      []*Context // groups that are being made from it
+	sweepAt       int // how many there may be before the idle ones go
+	subscribedAll bool
+	emptySince    time.Duration // of the probes for any source, by the engine's clock
+	children      []*Context    // groups that are being made from it
 	onControl     ControlHandler
 	earlyControls []func(ControlHandler)
 }
@@ -46,6 +56,7 @@ type peer struct {
 	told       bool // this rank has, so it will be told
 	subscribed bool
 	left       atomic.Bool
+	flushes    atomic.Int32 // that it has yet to answer
 }
 
 // Open opens the context with this id, which all members derive alike and use
@@ -107,6 +118,11 @@ func (c *Context) deliver(from Rank, h *header, body []byte) {
 		c.breakHere(errors.New(string(body)))
 	case kindLeft:
 		c.noteLeft(p)
+	case kindFlush:
+		c.send(p, kindFlushed, nil)
+	case kindFlushed:
+		p.flushes.Add(-1)
+		c.Changed.Notify()
 	case kindNotify:
 		c.Changed.Notify()
 	}
@@ -157,6 +173,19 @@ func (c *Context) subscribe(p *peer) {
 	}
 	c.endpoint.greet(p.route)
 }
+
+func (c *Context) subscribeAll() {
+	if c.subscribedAll || c.closing != nil {
+		return
+	}
+	c.subscribedAll = true
+	for _, rank := range c.members {
+		c.subscribe(c.peer(rank))
+	}
+}
+
+// alone reports whether there were other members, and all have left.
+func (c *Context) alone() bool { return c.left > 0 && c.left == len(c.members)-1 }
 
 func (c *Context) noteGone(r *route) {
 	if _, member := slices.BinarySearch(c.members, r.rank); !member {
@@ -230,7 +259,7 @@ func (c *Context) breakHere(cause error) {
 	for _, r := range c.pending() {
 		// Getting a buffer back from MPI holds up its other traffic, and a
 		// collective still has to find out who was missing. See Waiter.Abandon.
-		if r.channel.tag != CollectiveTag || r.rendezvous == nil || r.rendezvous.transfer == nil {
+		if !r.channel.tag.ofCollectives() || r.rendezvous == nil || r.rendezvous.transfer == nil {
 			r.abandon(cause)
 		}
 	}

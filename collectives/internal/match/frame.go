@@ -39,6 +39,8 @@ const (
 	kindBroken    // the body says why
 	kindSubscribe // asks to be told of kindLeft
 	kindLeft      // the sender has closed it
+	kindFlush     // asks for kindFlushed
+	kindFlushed   // every earlier frame has arrived
 	kindNotify    // something in shared memory has changed
 
 	// For the endpoint.

@@ -138,13 +138,13 @@ func filled(value, size int) []byte { return bytes.Repeat([]byte{byte(value)}, s
 
 func (r *rank) send(ctx context.Context, data []byte) *Request {
 	request := &Request{Nonblocking: true}
-	r.group.Channel(UserTag).Send(ctx, request, &Message{Peer: r.peer, Type: call.Byte.Encoded, Data: data})
+	r.group.Channel(UserTag).Send(ctx, request, &Message{Peer: r.peer, Type: call.Byte, Data: data})
 	return request
 }
 
 func (r *rank) receive(ctx context.Context) *Request {
 	request := &Request{Nonblocking: true}
-	r.group.Channel(UserTag).Receive(ctx, request, &Message{Peer: r.peer, Type: call.Byte.Encoded})
+	r.group.Channel(UserTag).Receive(ctx, request, &Message{Peer: r.peer, Type: call.Byte, Appends: true})
 	return request
 }
 
@@ -231,13 +231,13 @@ func TestMoreLargeSendsThanHandles(t *testing.T) {
 	const tags, each = 3, 300
 	for tag := range Tag(tags) {
 		for i := range each {
-			a.group.Channel(tag).Send(t.Context(), new(Request), &Message{Peer: 1, Type: call.Byte.Encoded, Data: filled(i, MaxEager+1)})
+			a.group.Channel(tag).Send(t.Context(), new(Request), &Message{Peer: 1, Type: call.Byte, Data: filled(i, MaxEager+1)})
 		}
 	}
 	for tag := Tag(tags - 1); tag >= 0; tag-- {
 		for i := range each {
 			r := new(Request)
-			b.group.Channel(tag).Receive(t.Context(), r, &Message{Type: call.Byte.Encoded})
+			b.group.Channel(tag).Receive(t.Context(), r, &Message{Type: call.Byte, Appends: true})
 			b.expect(r, filled(i, MaxEager+1))
 		}
 	}
@@ -435,11 +435,11 @@ func TestLargeMessagesOfOneTagHoldUpNoOther(t *testing.T) {
 	for range 10 {
 		receives = append(receives, b.receive(t.Context()))
 	}
-	b.group.Channel(1).Receive(t.Context(), &other, &Message{Type: call.Byte.Encoded})
+	b.group.Channel(1).Receive(t.Context(), &other, &Message{Type: call.Byte, Appends: true})
 	for range receives {
 		a.send(t.Context(), filled(1, large))
 	}
-	a.group.Channel(1).Send(t.Context(), new(Request), &Message{Peer: 1, Type: call.Byte.Encoded, Data: filled(2, MaxEager+1)})
+	a.group.Channel(1).Send(t.Context(), new(Request), &Message{Peer: 1, Type: call.Byte, Data: filled(2, MaxEager+1)})
 	close(start)
 	b.expect(&other, filled(2, MaxEager+1))
 	for _, r := range receives {

@@ -62,7 +62,17 @@ func (e *Endpoint) Nap(idle time.Duration) time.Duration {
 
 // mode returns how to wait for a peer, or with none for any.
 func (e *Endpoint) mode(p *pair) progress.Mode {
-	if p == nil && e.oneHost || p != nil && p.hostRank != otherHost {
+	switch {
+	case p != nil:
+		return p.mode()
+	case e.oneHost:
+		return progress.Host
+	}
+	return progress.Network
+}
+
+func (r *route) mode() progress.Mode {
+	if r.hostRank != otherHost {
 		return progress.Host
 	}
 	return progress.Network

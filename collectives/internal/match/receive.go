@@ -109,12 +109,13 @@ func (p *pair) match(r *Request, m *arrival) bool {
 		return false
 	}
 	r.Peer, r.pair = p.rank, p
-	if m.typeID != r.Type.ID || !r.Type.Variable && (m.count != r.Count || m.size() != len(r.Data)) {
+	if m.typeID != r.Type.ID || !r.Appends && (m.count != r.Count || m.size() != len(r.Data)) {
 		r.refuse(m, &MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
 		return true
 	}
 	into := r.Data
-	if r.Type.Variable {
+	if r.Appends {
+		r.Count = m.count
 		r.Data = slices.Grow(r.Data, m.size())[:len(r.Data)+m.size()]
 		into = r.Data[len(into):]
 	}
@@ -150,9 +151,13 @@ func (p *pair) credit(m *arrival) {
 		return
 	}
 	if p.owed += p.cost(m.size()); p.owed >= window/2 {
-		p.send(kindCredit, uint64(p.owed), nil)
-		p.owed = 0
+		p.returnCredit()
 	}
+}
+
+func (p *pair) returnCredit() {
+	p.send(kindCredit, uint64(p.owed), nil)
+	p.owed = 0
 }
 
 // withdraw forgets a request to send. A receive that had answered it gets its
@@ -174,7 +179,7 @@ func (p *pair) withdraw(id uint64) {
 	if rv.transfer != nil && !rv.transfer.Cancel() {
 		return
 	}
-	if r.Type.Variable {
+	if r.Appends {
 		r.Data = r.Data[:len(r.Data)-len(rv.rest)]
 	}
 	r.Peer = r.source

@@ -14,12 +14,15 @@ import (
 const subscribeAllAfter = time.Second
 
 // A Message is what to send or to receive. A receive takes only an equal type
-// and count. One of a variable type takes any length, and appends it to Data.
+// and count, unless it appends.
 type Message struct {
 	Peer  Rank // of a receive from AnySource: the sender, once there is one
 	Type  *call.Type
 	Count int
 	Data  []byte
+
+	// Appends makes a receive add a message of any length to Data, and set Count.
+	Appends bool
 }
 
 // A Request is a send or a receive. Its zero value is ready to be started. Once
@@ -77,9 +80,9 @@ func (r *Request) Wait(limit time.Duration) bool {
 		if r.Wait(subscribeAllAfter) {
 			return true
 		}
-		for _, rank := range r.channel.context.members {
-			r.channel.context.Subscribe(rank)
-		}
+		e.mu.Lock()
+		r.channel.context.subscribeAll()
+		e.mu.Unlock()
 	}
 	if done := e.Engine.Wait(r.ctx, r, r.mode, limit); done || r.ctx.Err() == nil {
 		return done
@@ -118,7 +121,8 @@ func (r *Request) finish(err error) {
 
 func (ch *Channel) notify(r *Request) {
 	r.signal.Notify()
-	if ch.tag == CollectiveTag {
+	progress.AnyRequest.Notify()
+	if ch.tag.ofCollectives() {
 		ch.context.Changed.Notify()
 	}
 }

@@ -9,7 +9,7 @@ func (ch *Channel) TrySend(ctx context.Context, m *Message) bool {
 		return false
 	}
 	ch.endpoint.mu.Lock()
-	p := ch.pair(m.Peer)
+	p := ch.current().pair(m.Peer)
 	ok := ch.context.Err() == nil && ch.context.closing == nil && !p.left.Load() && p.unsent.first() == nil && p.maySend(m)
 	if ok {
 		p.sendEager(m)
@@ -62,7 +62,7 @@ func (p *pair) maySend(m *Message) bool {
 // cost is how much of the window a message of this size takes.
 func (p *pair) cost(size int) int {
 	switch {
-	case p.channel.tag == CollectiveTag:
+	case p.channel.tag.ofCollectives():
 		return 0
 	case size > p.channel.maxEager:
 		return overhead
@@ -84,7 +84,7 @@ func (p *pair) prepare(m *Message) {
 	}
 	p.lastType, p.told = m.Type, true
 	p.channel.context.subscribe(p.peer)
-	if p.channel.tag != CollectiveTag {
+	if !p.channel.tag.ofCollectives() {
 		p.channel.endpoint.nameType(p.route, m.Type)
 	}
 }

@@ -78,7 +78,7 @@ const maxPart = match.MaxCollectiveEager
 // tell sends what this member has learnt so far.
 func (p *Peers) tell(peer int) (err error) {
 	for offset := 0; offset <= len(p.mine) && err == nil; offset += maxPart {
-		p.startSend(peer, call.Byte.Encoded, call.Cut(p.mine, offset, maxPart))
+		p.startSend(peer, call.Cut(p.mine, offset, maxPart))
 		_, err = p.finish(&p.outgoing)
 	}
 	return err
@@ -88,7 +88,7 @@ func (p *Peers) tell(peer int) (err error) {
 func (p *Peers) hear(peer int, k *kernel.Kernel) (err error) {
 	p.theirs = p.theirs[:0]
 	for parts := 0; len(p.theirs) == parts*maxPart; parts++ {
-		p.startReceive(peer, call.Byte.Encoded, p.theirs)
+		p.startReceive(peer, p.theirs, true)
 		if p.theirs, err = p.finish(&p.incoming); err != nil {
 			return err
 		}

@@ -26,7 +26,8 @@ type Peers struct {
 	waiter             *match.Waiter
 	channel            *match.Channel
 	outgoing, incoming request
-	mine, theirs       []byte // messages of Agree
+	many               []*match.Request // of ExchangeSparse
+	mine, theirs       []byte           // messages of Agree
 }
 
 // A request also knows whether it has been started.
@@ -42,16 +43,17 @@ func NewPeers(w *match.Waiter, members []world.Rank, me int) *Peers {
 
 // The waiter honours the call's context, so the requests need none.
 
-func (p *Peers) startSend(to int, t *call.Type, out []byte) {
-	m := match.Message{Peer: p.member(to), Type: t, Count: len(out), Data: out}
+func (p *Peers) startSend(to int, out []byte) {
+	m := match.Message{Peer: p.member(to), Type: call.Byte, Count: len(out), Data: out}
 	if p.outgoing.started = !p.channel.TrySend(context.Background(), &m); p.outgoing.started {
 		p.channel.Send(context.Background(), &p.outgoing.Request, &m)
 	}
 }
 
-func (p *Peers) startReceive(from int, t *call.Type, in []byte) {
+func (p *Peers) startReceive(from int, in []byte, appends bool) {
 	p.incoming.started = true
-	p.channel.Receive(context.Background(), &p.incoming.Request, &match.Message{Peer: p.member(from), Type: t, Count: len(in), Data: in})
+	m := match.Message{Peer: p.member(from), Type: call.Byte, Count: len(in), Data: in, Appends: appends}
+	p.channel.Receive(context.Background(), &p.incoming.Request, &m)
 }
 
 // finish waits for a request, if it was started, and returns its buffer.
@@ -76,16 +78,20 @@ func (p *Peers) Abandon(cause error) {
 			p.waiter.Abandon(&r.Request, cause)
 		}
 	}
+	for _, r := range p.many {
+		p.waiter.Abandon(r, cause)
+	}
+	p.many = nil
 }
 
 // exchange sends out to member to, and fills in from member from. A member
 // whose buffer is empty need not exist.
 func (p *Peers) exchange(to int, out []byte, from int, in []byte) error {
 	if len(out) > 0 {
-		p.startSend(to, call.Byte, out)
+		p.startSend(to, out)
 	}
 	if len(in) > 0 {
-		p.startReceive(from, call.Byte, in)
+		p.startReceive(from, in, false)
 	}
 	_, err := p.finish(&p.incoming)
 	if err == nil {

@@ -11,6 +11,10 @@ var Closed <-chan struct{} = func() chan struct{} {
 	return c
 }()
 
+// AnyRequest is notified when a request of this process is done. One wait may be for
+// those of several engines.
+var AnyRequest Signal
+
 // Get returns the channel, and whether this call made it.
 func (d *DoneChannel) Get(done bool) (c <-chan struct{}, made bool) {
 	if done {

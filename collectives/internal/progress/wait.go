@@ -74,6 +74,23 @@ func (e *Engine) PollHost() bool {
 	return worked
 }
 
+// PollAll is for a caller that only looks. It does one turn of a wait, and reports
+// whether there was work.
+func (e *Engine) PollAll() bool {
+	if e.anyDeferred.Load() {
+		e.resumeDeferred()
+	}
+	if e.PollHost() {
+		return true
+	}
+	if e.source.PollNetwork() {
+		e.Expect()
+		return true
+	}
+	runtime.Gosched() // a loop of looks may be waiting for another goroutine
+	return false
+}
+
 // poll reports whether the wait was over before its patience.
 func (e *Engine) poll(ctx context.Context, c Condition, m Mode, start, deadline time.Duration) bool {
 	p := e.policy.Load()

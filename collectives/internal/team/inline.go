@@ -47,20 +47,39 @@ func (t *Team) plan(in *inline, c *call.Call) *call.Signature {
 	if op.scatters {
 		size *= len(t.Ranks)
 	}
-	total, limit := size, msgalgo.MaxInline
-	if t.Shared {
-		limit = t.slotPayload
-	}
-	if op.inlineKind == collected && (!t.Shared || len(t.Hosts) > 1) {
-		total *= len(t.Ranks)
-	}
-	if size > 0 && total <= limit && (!c.Uneven || !op.scatters) && !t.needsRankOrder(c) {
+	if size > 0 && size*t.payloadsTogether(op) <= t.inlineLimit() && (!c.Uneven || !op.scatters) && !t.needsRankOrder(c) {
 		in.kind, in.size, in.root, in.kernel = op.inlineKind, size, int(c.Root), c.Kernel
 		if in.kind != fromRoot || in.root == t.Me {
 			in.payload = c.Src.Data
 		}
 	}
 	return &c.Signature
+}
+
+func (t *Team) inlineLimit() int {
+	if t.Shared {
+		return t.slotPayload
+	}
+	return msgalgo.MaxInline
+}
+
+// payloadsTogether is how many ranks' payloads share the limit.
+func (t *Team) payloadsTogether(op *operation) int {
+	if op.inlineKind == collected && (!t.Shared || len(t.Hosts) > 1) {
+		return len(t.Ranks)
+	}
+	return 1
+}
+
+// InlineBlock is the largest block size with which a pattern's payload is inline,
+// and takes at most budget bytes of a slot or a message.
+func (t *Team) InlineBlock(pattern call.Pattern, budget int) int {
+	op := &operations[pattern]
+	blocks := t.payloadsTogether(op)
+	if op.scatters {
+		blocks *= len(t.Ranks)
+	}
+	return min(budget, t.inlineLimit()) / blocks
 }
 
 // deliver writes the result of an agreed inline payload to the caller's buffer.

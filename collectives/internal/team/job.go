@@ -72,14 +72,14 @@ const (
 // until Close, or if Open fails until it returns.
 func Open(ctx context.Context, c Config) (*Team, error) {
 	j := &Job{Config: c, Endpoint: match.NewEndpoint(c.Net, cmp.Or(c.Policy, progress.SharedCore)), teams: map[*Team]io.Closer{}}
-	ranks := firstRanks(int(c.Net.Size()))
+	ranks := FirstRanks(int(c.Net.Size()))
 	j.printer = newPrinter(j.Endpoint.Open(printID, ranks), c.Net.Rank(), c.Output)
 	j.startWatchdog()
 
 	t := j.newTeam(WholeJobID, ranks, nil)
 	err := t.Run(ctx, Claim(call.NameOpen, "", nil))
 	if err == nil {
-		err = t.setUp(ctx, call.NameOpen, t.locateRanks, t.findLayout, t.connectHost, t.mapSlots)
+		err = t.proceed(ctx, call.NameOpen, t.locateRanks, t.findLayout, t.connectHost, t.mapSlots)
 	}
 	if err != nil {
 		return nil, errors.Join(t.discard(err), j.leave(true))
@@ -87,7 +87,8 @@ func Open(ctx context.Context, c Config) (*Team, error) {
 	return t, nil
 }
 
-func firstRanks(n int) []Rank {
+// FirstRanks lists the ranks from 0 to n-1.
+func FirstRanks(n int) []Rank {
 	ranks := make([]Rank, n)
 	for i := range ranks {
 		ranks[i] = Rank(i)
@@ -114,7 +115,7 @@ func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank, own func(*T
 	shake.waiter.Follow(t.Context)
 	err := shake.discard(shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil)))
 	if err == nil {
-		err = sub.setUp(ctx, call.NameNewGroup, sub.findLayout, sub.mapSlots)
+		err = sub.proceed(ctx, call.NameNewGroup, sub.findLayout, sub.mapSlots)
 	}
 	if err != nil {
 		// This also tells a rank that came just in time to pass the handshake.
@@ -125,8 +126,8 @@ func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank, own func(*T
 	return nil
 }
 
-// setUp takes steps that all ranks have agreed to take.
-func (t *Team) setUp(ctx context.Context, name call.Name, steps ...func() error) (err error) {
+// proceed takes steps that all ranks have agreed to take.
+func (t *Team) proceed(ctx context.Context, name call.Name, steps ...func() error) (err error) {
 	t.entered.Store(t.Entered()<<8 | uint64(name))
 	t.waiter.Begin(ctx)
 	t.waiter.Commit()

@@ -40,7 +40,7 @@ func (t *Team) allReduceAmong(among *peers, c *call.Call) error {
 		return among.AllReduce(c.Dst.Data, c.Type.Size, c.Kernel)
 	}
 	return t.natively(among, c.Dst.Data, func(segment []byte) error {
-		return among.native.AllReduce(segment, c.Type.Kind, c.Op)
+		return among.native.AllReduce(segment, c.Type.Kind, c.Op.Combiner())
 	})
 }
 
@@ -49,7 +49,7 @@ func (t *Team) reduceAmong(among *peers, c *call.Call, buf []byte, root int) err
 		return among.Reduce(buf, c.Type.Size, c.Kernel, root)
 	}
 	return t.natively(among, buf, func(segment []byte) error {
-		return among.native.Reduce(segment, c.Type.Kind, c.Op, root)
+		return among.native.Reduce(segment, c.Type.Kind, c.Op.Combiner(), root)
 	})
 }
 
@@ -71,7 +71,7 @@ func (t *Team) provider(among *peers, buf []byte) transport.NativeProvider {
 
 func (t *Team) reducesNatively(among *peers, c *call.Call, buf []byte) bool {
 	provider := t.provider(among, buf)
-	return provider != nil && provider.ReducesRight(c.Type.Kind, c.Op)
+	return provider != nil && provider.ReducesRight(c.Type.Kind, c.Op.Combiner())
 }
 
 func (t *Team) natively(among *peers, buf []byte, run func(segment []byte) error) error {

@@ -87,15 +87,18 @@ var operations = [call.Patterns]operation{
 // describe says what a rank passed.
 func describe(c *call.Call) string {
 	s := c.Name.String()
-	if c.Claim != "" {
+	switch {
+	case c.Of != nil:
+		s += " of " + c.Of.Name
+	case c.Claim != "":
 		s += " " + c.Claim
-	} else if c.Pattern != call.Barrier {
+	case c.Pattern != call.Barrier:
 		s += fmt.Sprintf(" of %d %s", c.Count, c.Type.Name)
 	}
 	if c.Op != 0 {
 		s += fmt.Sprintf(" by %v", c.Op)
 	}
-	if operations[c.Pattern].rooted {
+	if operations[c.Pattern].rooted || c.Name == call.NameGatherV || c.Name == call.NameGatherValues {
 		s += fmt.Sprintf(" with root %d", c.Root)
 	}
 	if c.Invalid != nil {

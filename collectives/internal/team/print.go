@@ -45,7 +45,7 @@ func (p *printer) print(text []byte) {
 		ctx, cancel := context.WithTimeout(context.Background(), printTimeout)
 		defer cancel()
 		var sent, written match.Request
-		p.channel.Send(ctx, &sent, &match.Message{Type: call.Byte.Encoded, Data: text})
+		p.channel.Send(ctx, &sent, &match.Message{Type: call.Byte, Data: text})
 		p.channel.Receive(ctx, &written, &match.Message{Type: call.Byte})
 		sent.Wait(progress.Forever)
 		written.Wait(progress.Forever)
@@ -60,7 +60,7 @@ func (p *printer) serve() {
 	defer close(p.stopped)
 	for {
 		var r match.Request
-		p.channel.Receive(context.Background(), &r, &match.Message{Peer: match.AnySource, Type: call.Byte.Encoded})
+		p.channel.Receive(context.Background(), &r, &match.Message{Peer: match.AnySource, Type: call.Byte, Appends: true})
 		<-r.Done() // Wait would poll, and keep a core awake
 		r.Wait(progress.Forever)
 		if r.Err() != nil {

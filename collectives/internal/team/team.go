@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/msgalgo"
 	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
@@ -16,11 +17,10 @@ import (
 
 // A Team is one rank's part in a group. One goroutine at a time may Run.
 type Team struct {
-	Job      *Job
-	Context  *match.Context
-	Messages *match.Channel // the user's
-	Ranks    []Rank         // as job ranks
-	Me       int
+	Job     *Job
+	Context *match.Context
+	Ranks   []Rank // as job ranks
+	Me      int
 	layout
 
 	index  map[Rank]int // into Ranks
@@ -56,7 +56,7 @@ func (e entry) name() call.Name { return call.Name(e) }
 
 func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
 	if labels == nil {
-		labels = firstRanks(len(ranks))
+		labels = FirstRanks(len(ranks))
 	}
 	t := &Team{Job: j, Ranks: ranks, labels: labels, index: make(map[Rank]int, len(ranks))}
 	for i, rank := range ranks {
@@ -64,7 +64,7 @@ func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
 	}
 	t.Me = t.index[j.Net.Rank()]
 	t.Context = j.Endpoint.Open(id, slices.Sorted(slices.Values(ranks)))
-	t.Messages, t.waiter.Context = t.Context.Channel(match.UserTag), t.Context
+	t.waiter.Context = t.Context
 	t.all.Peers = msgalgo.NewPeers(&t.waiter, ranks, t.Me)
 	t.Context.Listen(t.onControl)
 	j.adopt(t, nil)
@@ -124,9 +124,23 @@ func (t *Team) perform(c *call.Call, posted bool) error {
 	case in.kind != notInline:
 		t.deliver(c, &in)
 	case c.BlockSize() > 0:
-		return t.move(c)
+		err = t.move(c)
 	}
-	return nil
+	if c.Op == kernel.Avg && err == nil {
+		t.average(c)
+	}
+	return err
+}
+
+// average divides the sums by the number of ranks that went into them.
+func (t *Team) average(c *call.Call) {
+	ranks := len(t.Ranks)
+	if c.Pattern == call.Scan {
+		ranks = t.Me + 1
+	}
+	if !operations[c.Pattern].rootOnly || int(c.Root) == t.Me {
+		kernel.Divide(c.Dst.Data, c.Type.Kind, ranks)
+	}
 }
 
 // end ends a call. Any error but a mismatch breaks the team.
