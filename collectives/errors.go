@@ -62,11 +62,12 @@ func (e *StallError) Is(target error) bool { return e.broke && target == ErrBrok
 
 // report turns an error of the layers below into this package's.
 func (g *Group) report(ctx context.Context, call string, err error) error {
+	if err == nil {
+		return nil
+	}
 	var stall *team.Stall
 	var mismatch *team.Mismatch
 	switch {
-	case err == nil:
-		return nil
 	case errors.As(err, &mismatch):
 		if mismatch.Differ {
 			err = fmt.Errorf("%w: %w", ErrMismatch, err)

@@ -43,8 +43,9 @@ func TestGroupOnACommunicator(t *testing.T) {
 // noSingleCopy has Open MPI need the sender to finish a large message.
 var noSingleCopy = []string{"OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma"}
 
+// The wait sleeps at once, or its own polling could finish the message.
 func TestUsersMPIMovesDuringAWaitInSharedMemory(t *testing.T) {
-	harness.Processes(t, testjob.MPI{Ranks: 2}, sharing(true, func(t *testing.T, g *collectives.Group) {
+	harness.Opening(t, testjob.MPI{Ranks: 2}, sharing(true, func(t *testing.T, g *collectives.Group) {
 		world, err := mpi.World()
 		require.NoError(t, err)
 		large := make([]byte, 2<<20)
@@ -57,7 +58,7 @@ func TestUsersMPIMovesDuringAWaitInSharedMemory(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, g.Barrier(t.Context()))
 		require.NoError(t, errorOf(sending.Wait()))
-	}), noSingleCopy...)
+	}), []collectives.Option{withoutNaps}, noSingleCopy...)
 }
 
 func TestCommunicatorOfAGroup(t *testing.T) {

@@ -21,7 +21,7 @@ func TestBenchCoversEveryCallBesideC(t *testing.T) {
 	result := launchTutti(t, testjob.MPI{Ranks: 2}, nil, append(oneRound, "all", "reduce:int32:max", "--json", "--svg", chart)...)
 	var report struct{ Tables []bench.Table }
 	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &report), result.Stderr)
-	require.Len(t, report.Tables, 16)
+	require.Len(t, report.Tables, 21)
 	for _, table := range report.Tables {
 		assert.Positive(t, table.Rows[0].Seconds, table.Title)
 		assert.Positive(t, table.Means["C"], table.Title)

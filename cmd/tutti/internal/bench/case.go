@@ -16,8 +16,9 @@ type Case struct {
 }
 
 var (
-	checkedCalls = []string{"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "barrier"}
+	checkedCalls = []string{"allreduce", "broadcast", "reduce", "allgather", "reducescatter", "alltoall", "allgatherv", "alltoallv", "barrier"}
 	patterns     = []string{"pingpong", "halo", "iallreduce", "late", "overlap"}
+	halos        = []string{"halo0", "halo1", "halo2"}
 	bindingCalls = []string{"mpi.allreduce", "mpi.broadcast", "mpi.pingpong"}
 	types        = []string{"float64", "float32", "int64", "int32"}
 	ops          = []string{"sum", "min", "max"}
@@ -26,16 +27,17 @@ var (
 // Usage says how cases are written.
 func Usage() string {
 	return fmt.Sprintf("A case is CALL[:TYPE][:OP], or \"all\" for every call.\n  CALL  %s,\n        %s,\n        %s\n  TYPE  %s\n  OP    %s\n%s",
-		strings.Join(checkedCalls, ", "), strings.Join(patterns, ", "), strings.Join(bindingCalls, ", "), strings.Join(types, ", "), strings.Join(ops, ", "), patternUsage)
+		strings.Join(checkedCalls, ", "), strings.Join(slices.Concat(patterns, halos), ", "), strings.Join(bindingCalls, ", "), strings.Join(types, ", "), strings.Join(ops, ", "), patternUsage)
 }
 
 const patternUsage = `pingpong is a round trip, and halo is IRecv and ISend around a ring. late is an
 8 B allreduce that one rank in turn enters after 1 ms of work. overlap is how soon
-a 32 KiB ISend arrives while its sender works for 100 ms.`
+a 32 KiB ISend arrives while its sender works for 100 ms. halo0, halo1 and
+halo2 update the halo of a block of 32³ and of 128³ float64, on a ring along that axis.`
 
 // ParseCases reads cases as [Usage] describes them.
 func ParseCases(words []string) (cases []Case, err error) {
-	all := slices.Concat(checkedCalls, patterns, bindingCalls)
+	all := slices.Concat(checkedCalls, patterns, halos, bindingCalls)
 	if i := slices.Index(words, "all"); i >= 0 {
 		words = slices.Concat(words[:i], all, words[i+1:])
 	}
@@ -48,7 +50,7 @@ func ParseCases(words []string) (cases []Case, err error) {
 		c.Call, c.Binding = strings.CutPrefix(parts[0], "mpi.")
 		for _, part := range parts[1:] {
 			switch {
-			case slices.Contains(types, part):
+			case slices.Contains(types, part) && (!c.UpdatesHalo() || part == c.Type):
 				c.Type = part
 			case slices.Contains(ops, part) && c.reduces():
 				c.Op = part
@@ -63,6 +65,9 @@ func ParseCases(words []string) (cases []Case, err error) {
 
 func (c Case) reduces() bool { return strings.Contains(c.Call, "reduce") }
 
+// UpdatesHalo reports whether the case is one of package grid. Its size is that of a face.
+func (c Case) UpdatesHalo() bool { return slices.Contains(halos, c.Call) }
+
 // HasOneBuffer reports whether the call's input is always where its output goes.
 func (c Case) HasOneBuffer() bool {
 	return c.Call == "broadcast" || c.Call == "pingpong" || c.Call == "overlap"
@@ -76,10 +81,10 @@ func (c Case) MayBeInPlace() bool {
 // blocks returns the lengths of the call's buffers, in blocks.
 func (c Case) blocks(ranks int) (dst, src int) {
 	dst, src = 1, 1
-	if c.Call == "allgather" || c.Call == "alltoall" {
+	if strings.HasPrefix(c.Call, "allgather") || strings.HasPrefix(c.Call, "alltoall") {
 		dst = ranks
 	}
-	if c.Call == "reducescatter" || c.Call == "alltoall" {
+	if c.Call == "reducescatter" || strings.HasPrefix(c.Call, "alltoall") {
 		src = ranks
 	}
 	return dst, src
@@ -89,7 +94,7 @@ func (c Case) blocks(ranks int) (dst, src int) {
 // A loop that never wrote a large input would leave it in the peers' caches,
 // which no program does.
 func (c Case) Rewritten(bytes, ranks int) int {
-	if bytes < 64<<10 {
+	if bytes < 64<<10 || c.UpdatesHalo() {
 		return 0
 	}
 	_, src := c.blocks(ranks)
@@ -98,6 +103,9 @@ func (c Case) Rewritten(bytes, ranks int) int {
 
 // sizes returns those at which to measure, since some cases have their own.
 func (c Case) sizes(wanted []int) []int {
+	if c.UpdatesHalo() {
+		return []int{32 * 32 * 8, 128 * 128 * 8}
+	}
 	if size, fixed := map[string]int{"barrier": 0, "late": 8, "overlap": 32 << 10}[c.Call]; fixed {
 		return []int{size}
 	}

@@ -20,6 +20,10 @@ func (w *workload[T]) onMPI() (entries []entry) {
 	return append(entries, entry{name: "C", inPlace: w.HasOneBuffer(), loop: inC(w.src)})
 }
 
+func halosInC(axis, side int, block []float64) []Loop {
+	return []Loop{cloop.Halo(axis, side, false, block), cloop.Halo(axis, side, true, block)}
+}
+
 func (w *workload[T]) binding() Loop {
 	comm, err := mpi.World()
 	if err != nil {

@@ -3,3 +3,5 @@
 package bench
 
 func (*workload[T]) onMPI() []entry { return nil }
+
+func halosInC(int, int, []float64) []Loop { return nil }

@@ -34,6 +34,9 @@ type entry struct {
 }
 
 func contenders[T element](ctx context.Context, g *collectives.Group, c Case, bytes int, besideC bool) (all []Contender, err error) {
+	if c.UpdatesHalo() {
+		return haloContenders(ctx, g, c, bytes, besideC)
+	}
 	w := workload[T]{Case: c, rank: int(g.Rank()), size: int(g.Size()), count: bytes / int(unsafe.Sizeof(T(0)))}
 	dstBlocks, srcBlocks := c.blocks(w.size)
 	w.dst, w.src = make([]T, dstBlocks*w.count), make([]T, srcBlocks*w.count)
@@ -113,9 +116,9 @@ func (w *workload[T]) output(i int) T {
 		return input[T](0, i)
 	case "halo":
 		return input[T]((w.rank+w.size-1)%w.size, i)
-	case "allgather":
+	case "allgather", "allgatherv":
 		return input[T](i/w.count, i%w.count)
-	case "alltoall":
+	case "alltoall", "alltoallv":
 		return input[T](i/w.count, w.rank*w.count+i%w.count)
 	case "reducescatter":
 		i += w.rank * w.count

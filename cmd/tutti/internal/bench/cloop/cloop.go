@@ -25,10 +25,21 @@ func New[T any](call, elementType, op string, dst, src []T, count int) func(time
 	defer C.free(unsafe.Pointer(name))
 	number, t, o := C.loop_call(name), types[elementType], ops[op]
 	return func(times int) error {
-		code := C.loop(number, t, o, unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src)), C.int(count), C.int(times))
-		if code != 0 {
-			return fmt.Errorf("the C loop of %s failed with MPI error %d", call, code)
-		}
-		return nil
+		return check(call, C.loop(number, t, o, unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src)), C.int(count), C.int(times)))
 	}
+}
+
+// Halo returns a loop of halo updates, as loop.h describes them.
+func Halo(axis, side int, byHand bool, block []float64) func(times int) error {
+	packing := map[bool]C.int{true: 1}[byHand]
+	return func(times int) error {
+		return check("a halo update", C.halo_loop(C.int(axis), C.int(side), packing, (*C.double)(&block[0]), C.int(times)))
+	}
+}
+
+func check(call string, code C.int) error {
+	if code != 0 {
+		return fmt.Errorf("the C loop of %s failed with MPI error %d", call, code)
+	}
+	return nil
 }

@@ -5,11 +5,11 @@
 #include <mpi.h>
 #include <string.h>
 
-enum { ALLREDUCE, IALLREDUCE, LATE, REDUCE, REDUCE_SCATTER, BCAST, ALLGATHER, ALLTOALL, BARRIER, PING_PONG, HALO, OVERLAP, CALLS };
+enum { ALLREDUCE, IALLREDUCE, LATE, REDUCE, REDUCE_SCATTER, BCAST, ALLGATHER, ALLTOALL, ALLGATHERV, ALLTOALLV, BARRIER, PING_PONG, HALO, OVERLAP, CALLS };
 
 int loop_call(const char *name) {
-	const char *names[CALLS] = {"allreduce", "iallreduce", "late",    "reduce",   "reducescatter", "broadcast",
-	                            "allgather", "alltoall",   "barrier", "pingpong", "halo",          "overlap"};
+	const char *names[CALLS] = {"allreduce", "iallreduce", "late", "reduce", "reducescatter", "broadcast", "allgather",
+	                            "alltoall", "allgatherv", "alltoallv", "barrier", "pingpong", "halo", "overlap"};
 	for (int call = 0; call < CALLS; call++)
 		if (strcmp(name, names[call]) == 0) return call;
 	return -1;
@@ -44,6 +44,18 @@ static int overlap(void *buf, int count, MPI_Datatype type, int rank) {
 	return code == MPI_SUCCESS ? MPI_Wait(&request, MPI_STATUS_IGNORE) : code;
 }
 
+// uneven exchanges the counts first, as a program must whose receivers do not know them.
+static int uneven(int call, void *dst, void *src, int count, MPI_Datatype type, int size) {
+	int sent[size], sent_at[size], received[size], received_at[size];
+	for (int i = 0; i < size; i++) sent[i] = count, sent_at[i] = i * count;
+	int code = call == ALLGATHERV ? MPI_Allgather(&count, 1, MPI_INT, received, 1, MPI_INT, MPI_COMM_WORLD)
+	                              : MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, MPI_COMM_WORLD);
+	if (code != MPI_SUCCESS) return code;
+	for (int i = 0, at = 0; i < size; at += received[i++]) received_at[i] = at;
+	return call == ALLGATHERV ? MPI_Allgatherv(src, count, type, dst, received, received_at, type, MPI_COMM_WORLD)
+	                          : MPI_Alltoallv(src, sent, sent_at, type, dst, received, received_at, type, MPI_COMM_WORLD);
+}
+
 int loop(int call, enum loop_type loop_type, enum loop_op loop_op, void *dst, void *src, int count, int times) {
 	MPI_Comm world = MPI_COMM_WORLD;
 	MPI_Datatype type = (MPI_Datatype[]){MPI_DOUBLE, MPI_FLOAT, MPI_INT64_T, MPI_INT32_T}[loop_type];
@@ -69,6 +81,8 @@ int loop(int call, enum loop_type loop_type, enum loop_op loop_op, void *dst, vo
 		case BCAST: code = MPI_Bcast(dst, count, type, 0, world); break;
 		case ALLGATHER: code = MPI_Allgather(src, count, type, dst, count, type, world); break;
 		case ALLTOALL: code = MPI_Alltoall(src, count, type, dst, count, type, world); break;
+		case ALLGATHERV:
+		case ALLTOALLV: code = uneven(call, dst, src, count, type, size); break;
 		case BARRIER: code = MPI_Barrier(world); break;
 		case PING_PONG: code = ping_pong(dst, count, type, rank); break;
 		case HALO: code = halo(dst, src, count, type, rank, size); break;

@@ -5,5 +5,5 @@ import "embed"
 
 // Source is the loop, for a stand-alone C program to compile.
 //
-//go:embed loop.c loop.h
+//go:embed halo.c loop.c loop.h
 var Source embed.FS

@@ -32,7 +32,7 @@ func kindsOfTutti(bench.Case) []int { return []int{inPlace} }
 
 func kindsOfC(c bench.Case) []int {
 	switch {
-	case c.MayBeInPlace():
+	case c.MayBeInPlace() || c.UpdatesHalo(): // in place is then with subarray types
 		return []int{inPlace, outOfPlace}
 	case c.HasOneBuffer():
 		return []int{inPlace}
@@ -106,7 +106,7 @@ func (f field) prepare(ctx context.Context, dir string) ([]entrant, error) {
 	addC := func(library, mpicc, mpirun string) {
 		program := filepath.Join(dir, strconv.Itoa(len(entrants)))
 		add(entrant{"C " + library, launch(mpirun, program), openMPI, kindsOfC},
-			mpicc, "-O2", "-o", program, source("serve.c"), filepath.Join(dir, "loop.c"))
+			mpicc, "-O2", "-o", program, source("serve.c"), filepath.Join(dir, "loop.c"), filepath.Join(dir, "halo.c"))
 	}
 	addC("Open MPI 4", mpicc, mpirun)
 	if f.openMPI5 != "" {

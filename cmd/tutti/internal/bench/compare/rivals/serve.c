@@ -26,8 +26,13 @@ static double *touched(double *old, size_t bytes) {
 }
 
 static int call, kind, bytes;
+static int axis, side; // of a halo update; the side is 0 otherwise
 
 static void repeat(int times) {
+	if (side > 0) {
+		if (halo_loop(axis, side, kind == OUT_OF_PLACE, dst, times) != MPI_SUCCESS) fail("halo_loop");
+		return;
+	}
 	if (kind != MEMORY_COPY) {
 		if (loop(call, LOOP_FLOAT64, LOOP_SUM, dst, kind == IN_PLACE ? dst : src, bytes / 8, times) != MPI_SUCCESS) fail("loop");
 		return;
@@ -70,8 +75,12 @@ int main(int argc, char **argv) {
 	size_t held = 0;
 	for (int times, rewritten; fscanf(requests, "%31s %d %d %d %d", name, &kind, &bytes, &rewritten, &times) == 5;) {
 		call = loop_call(name);
-		if ((size_t)size * bytes > held) {
-			held = (size_t)size * bytes, dst = touched(dst, held), src = touched(src, held);
+		side = 0;
+		if (sscanf(name, "halo%d", &axis) == 1)
+			while (side * side * 8 < bytes) side++;
+		size_t need = side > 0 ? (size_t)8 * (side + 2) * (side + 2) * (side + 2) : (size_t)size * bytes;
+		if (need > held) {
+			held = need, dst = touched(dst, held), src = touched(src, held);
 		}
 		double seconds;
 		if (strcmp(name, "overlap") == 0) {
