@@ -108,3 +108,49 @@ func ExampleStallError() {
 	})
 	// Output: <nil>
 }
+
+func ExampleSendRecvAppend() {
+	collectives.Main(func(ctx context.Context, g *collectives.Group) error {
+		type particle struct{ X, Y float64 }
+		moving := []particle{{1, 2}, {3, 4}}
+		previous, next := g.Rank().Shift(-1, g.Size()), g.Rank().Shift(+1, g.Size())
+		moving, err := collectives.SendRecvAppend(ctx, g, moving[:0], previous, moving, next)
+		fmt.Println(moving)
+		return err
+	})
+	// Output: [{1 2} {3 4}]
+}
+
+func ExampleGroup_Tag() {
+	collectives.Main(func(ctx context.Context, g *collectives.Group) error {
+		line := []int{0, 10, 11, 12, 0}
+		below, bottom, top, above := line[:1], line[1:2], line[3:4], line[4:]
+		previous, next := g.Rank().Shift(-1, g.Size()), g.Rank().Shift(+1, g.Size())
+		up, down := g.Tag(1), g.Tag(2)
+		err := collectives.WaitAll(
+			collectives.IRecv(ctx, up, below, previous), collectives.IRecv(ctx, down, above, next),
+			collectives.ISend(ctx, down, bottom, previous), collectives.ISend(ctx, up, top, next))
+		fmt.Println(line)
+		return err
+	})
+	// Output: [12 10 11 12 10]
+}
+
+// A server answers until its last client has closed the group.
+func ExampleRecvAnyAppend() {
+	collectives.Main(func(ctx context.Context, g *collectives.Group) error {
+		if g.Rank() > 0 {
+			return collectives.Send(ctx, g, make([]float64, g.Rank()), 0)
+		}
+		for {
+			request, from, err := collectives.RecvAnyAppend[float64](ctx, g, nil)
+			if errors.Is(err, collectives.ErrPeerClosed) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			fmt.Println(len(request), "numbers from rank", from)
+		}
+	})
+}

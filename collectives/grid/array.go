@@ -39,7 +39,7 @@ type Array[T any] struct {
 // cell longer. A block must be at least as thick as the halo that it fills.
 func NewArray[T any](ctx context.Context, g *Grid, shape []int, halo int) (*Array[T], error) {
 	a, t := &Array[T]{grid: g, shape: slices.Clone(shape), halo: halo}, reflect.TypeFor[T]()
-	invalid := cmp.Or(elem.Check(t), a.checkShape())
+	invalid := cmp.Or(g.ended, elem.Check(t), a.checkShape())
 	if err := g.group.Agree(ctx, fmt.Sprintf("on an array of %v %v with a halo of %d", shape, t, halo), invalid); err != nil {
 		return nil, report("NewArray", err)
 	}
@@ -54,7 +54,10 @@ func NewArray[T any](ctx context.Context, g *Grid, shape []int, halo int) (*Arra
 		a.layout.origin += (halo - a.block.lo[d]) * stride
 	}
 	a.length = padded[0] * a.layout.strides[0]
-	a.Data = make([]T, a.length)
+	a.Data, a.update.links = make([]T, a.length), a.links()
+	if err := a.shareFaces(ctx); err != nil {
+		return nil, report("NewArray", err)
+	}
 	return a, nil
 }
 

@@ -13,3 +13,16 @@ func Chunks[T any](a *Array[T], header int) (spans [][2]int) {
 	})
 	return spans
 }
+
+// SharedFaces counts the faces of a that go through shared memory.
+func SharedFaces[T any](a *Array[T]) (n int) {
+	for _, l := range a.update.links {
+		if l.face.shared {
+			n++
+		}
+	}
+	return n
+}
+
+// Regions is how many the process has mapped.
+func Regions() int32 { return regions.Load() }

@@ -20,6 +20,7 @@ type Grid struct {
 	dims     []int
 	periodic []bool
 	coords   []int
+	node     int // this rank's host
 
 	arrays uint32 // how many were made
 	ended  error  // why no halo can be updated any more
@@ -39,11 +40,15 @@ func New(ctx context.Context, g *collectives.Group, dims []int, periodic []bool)
 	if err := g.Agree(ctx, fmt.Sprintf("on a grid of %v ranks, periodic %v", chosen, periodic), invalid); err != nil {
 		return nil, report("New", err)
 	}
+	place, err := g.World()
+	if err != nil {
+		return nil, report("New", err)
+	}
 	halos, err := g.Dup(ctx)
 	if err != nil {
 		return nil, report("New", err)
 	}
-	grid := &Grid{group: g, halos: halos, dims: chosen, periodic: slices.Clone(periodic)}
+	grid := &Grid{group: g, halos: halos, dims: chosen, periodic: slices.Clone(periodic), node: place.Node()}
 	grid.coords = grid.coordsOf(g.Rank())
 	return grid, nil
 }

@@ -31,7 +31,7 @@ func (s Stencil) String() string {
 
 // A haloUpdate is an array's update under way, and the memory for the next.
 type haloUpdate[T any] struct {
-	links   []link[T] // made by the first
+	links   []link[T]
 	ctx     context.Context
 	data    []T
 	stamp   stamp
@@ -74,8 +74,6 @@ func (a *Array[T]) startHalo(ctx context.Context, s Stencil) error {
 		return a.grid.ended
 	case ctx.Err() != nil: // a rank that is its own neighbour would never notice
 		return a.grid.fail(ctx.Err())
-	case u.links == nil:
-		u.links = a.links()
 	}
 	u.ctx, u.data, u.stamp, u.failure = ctx, a.Data, stamp{a.number, s}, a.checkData()
 	if s != Faces && s != Corners {
@@ -146,7 +144,10 @@ func (u *haloUpdate[T]) finish(t *transfer[T], peer collectives.Rank) (agreed bo
 	default:
 		unpack(t.in.cells, u.data, t.into)
 	}
-	return !misfit && *t.in.stamp == *t.out.stamp && *t.in.stamp != stamp{}, nil
+	if agreed = !misfit && *t.in.stamp == *t.out.stamp && *t.in.stamp != (stamp{}); agreed && t.shared {
+		t.in.cells, t.out.cells = t.out.cells, t.in.cells
+	}
+	return agreed, nil
 }
 
 func (u *haloUpdate[T]) mismatch(peer collectives.Rank, does string) error {

@@ -12,6 +12,7 @@ import (
 // and so brings on what diagonal neighbours sent there.
 type link[T any] struct {
 	dim       int
+	upper     bool
 	peer      collectives.Rank
 	face, rim transfer[T]
 	agreed    bool // the peer is in the same update
@@ -22,8 +23,17 @@ type transfer[T any] struct {
 	outgoing, incoming *collectives.Group // with their tags; nil if the peer is this rank
 	from, into         []section
 	out, in            packet[T]
+	shared             bool // the cells are not in the messages, but in shared memory
 	sending, receiving collectives.Request
 }
+
+// The tags of a grid's messages. Each dimension then has four: for faces and for rims,
+// going down and up.
+const (
+	offerTag = iota
+	answerTag
+	firstHaloTag
+)
 
 // A packet is the bytes of a message: its cells, and then its stamp.
 type packet[T any] struct {
@@ -72,7 +82,8 @@ func (a *Array[T]) links() (links []link[T]) {
 				}
 				return t
 			}
-			links = append(links, link[T]{dim: d, peer: peer, face: connect([]box{b}, 4*d), rim: connect(halos, 4*d+2)})
+			tag := firstHaloTag + 4*d
+			links = append(links, link[T]{dim: d, upper: step > 0, peer: peer, face: connect([]box{b}, tag), rim: connect(halos, tag+2)})
 			added = append(added, filled.with(d, outside, outside+h))
 			grown = grown.with(d, min(grown.lo[d], outside), max(grown.hi[d], outside+h))
 		}
