@@ -46,7 +46,7 @@ func (g *Group) sendRecv(ctx context.Context, name string, in, out *match.Messag
 	}
 	return msgalgo.WithScratch(len(out.Data), len(out.Data), func(scratch []byte) error {
 		copied := *out
-		copied.Data = append(scratch[:0], out.Data...)
+		copied.Data = scratch[:copy(scratch, out.Data)]
 		return g.receiveWhileSending(ctx, name, in, &copied)
 	})
 }

@@ -99,7 +99,8 @@ func checkPartsThatShareMemory(t *testing.T, g *collectives.Group) {
 		dst = cut(0)
 		requireParts(t, p.firsts, dst, collectives.AllGatherVInto(ctx, g, dst, p.firsts[me]), "one slice for all")
 		dst = cut(scale)
-		src := append(dst[0][1:1], p.firsts[me]...)
+		src := dst[0][1:][:len(p.firsts[me])]
+		copy(src, p.firsts[me])
 		requireParts(t, p.firsts, dst, collectives.AllGatherVInto(ctx, g, dst, src), "a source among them")
 		requireSame(t, p.firsts[me], src, "that source")
 		requireParts(t, p.column, p.row, collectives.AllToAllVInto(ctx, g, p.row, p.row), "dst is src")
