@@ -31,6 +31,14 @@ var (
 	// good order, or for a receive from any member that all others have. What it
 	// sent before can still be received, and the other members reached.
 	ErrPeerClosed = match.ErrLeft
+
+	// ErrOverlap says that a call was refused because it would write memory that a pending
+	// request still uses, or read what one still writes. The group stays usable.
+	ErrOverlap = match.ErrOverlap
+
+	// ErrDeadlock says, in strict mode, that ranks wait for each other. It breaks the groups
+	// that they wait in.
+	ErrDeadlock = match.ErrDeadlock
 )
 
 // A StallError says that a context ended while a collective was waiting, on
@@ -38,20 +46,26 @@ var (
 // [ErrBroken], unless the call was to make a group.
 type StallError struct {
 	// Missing are the group's ranks that were not confirmed in the call within
-	// a second of asking. It is empty if the last one came just too late.
+	// a second of asking. It is empty if the last one came just too late. Of more than 256, only the rank that
+	// asked has them all.
 	Missing []Rank
 
 	call  string
+	who   string
+	where string
 	cause error
 	broke bool
 }
 
 func (e *StallError) Error() string {
-	who := "a rank gave up"
-	if len(e.Missing) > 0 {
-		who = team.NameRanks(e.Missing) + " did not arrive"
+	if len(e.Missing) == 0 {
+		return fmt.Sprintf("collectives: %s: a rank gave up: %v", e.call, e.cause)
 	}
-	return fmt.Sprintf("collectives: %s: %s: %v", e.call, who, e.cause)
+	text := fmt.Sprintf("collectives: %s: %s did not arrive: %v", e.call, cmp.Or(e.who, team.NameRanks(e.Missing)), e.cause)
+	if e.where != "" {
+		text += "; " + e.where
+	}
+	return text
 }
 
 // Unwrap returns the context's error.
@@ -73,13 +87,25 @@ func (g *Group) report(ctx context.Context, call string, err error) error {
 			err = fmt.Errorf("%w: %w", ErrMismatch, err)
 		}
 	case errors.As(err, &stall):
-		return &StallError{Missing: slices.Clone(stall.Missing()), call: call, cause: cmp.Or(ctx.Err(), stall.Cause), broke: g.brokenBy(err)}
+		r := stall.Report()
+		return &StallError{Missing: slices.Clone(r.Missing), call: call, who: r.Who(), where: r.Where, cause: cmp.Or(ctx.Err(), stall.Cause), broke: g.brokenBy(err)}
+	case errors.Is(err, ErrMismatch):
 	case g.Member() && g.closed.Load() || errors.Is(err, team.ErrClosed):
 		err = ErrClosed
 	case g.brokenBy(err):
 		err = fmt.Errorf("%w: %w", ErrBroken, err)
 	}
-	return fmt.Errorf("collectives: %s: %w", call, err)
+	return fmt.Errorf("collectives: %s: %w", call, g.withLegend(err))
+}
+
+// withLegend says which processes the ranks are that err names.
+func (g *Group) withLegend(err error) error {
+	if g.Member() {
+		if legend := g.team.Legend(err.Error()); legend != "" {
+			return fmt.Errorf("%w (%s)", err, legend)
+		}
+	}
+	return err
 }
 
 func (g *Group) brokenBy(err error) bool {

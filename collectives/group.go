@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/profile"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
 	"github.com/tutti-hpc/tutti/world"
 )
@@ -27,6 +28,8 @@ type Group struct {
 	// These are nil on a rank that is not a member.
 	team *team.Team
 	*membership
+	endpoint *match.Endpoint
+	recorder *profile.Recorder // nil also unless the job is profiled or traced
 
 	tag      int
 	messages *match.Channel // nil also if the tag is out of range
@@ -37,10 +40,13 @@ type Group struct {
 type membership struct {
 	id uint64
 
-	turn  sync.Mutex  // held through a collective call
-	last  *collective // the latest that was started for later, under turn
-	queue queue
-	parts partsScratch // under turn
+	turn    sync.Mutex  // held through a collective call
+	last    *collective // the latest that was started for later, under turn
+	queue   queue
+	parts   partsScratch // under turn
+	payload int          // of the call under way, for the profile; under turn
+
+	unwaited unwaited
 
 	closed  atomic.Bool
 	closing sync.Once
@@ -50,6 +56,7 @@ type membership struct {
 
 func newGroup(id uint64, t *team.Team) *Group {
 	g := &Group{job: t.Job, ranks: t.Ranks, team: t, membership: &membership{id: id}, messages: t.Context.Channel(match.UserTag)}
+	g.endpoint, g.recorder = t.Job.Endpoint, t.Job.Recorder()
 	g.tagged[0].Store(g)
 	g.queue.engine, g.queue.task.Resume = t.Job.Endpoint.Engine, g.queue.resume
 	return g
@@ -66,7 +73,7 @@ func (g *Group) Tag(tag int) *Group {
 	recent := &g.tagged[uint(tag)%uint(len(g.tagged))]
 	tagged := recent.Load()
 	if tagged == nil || tagged.tag != tag {
-		tagged = &Group{job: g.job, ranks: g.ranks, team: g.team, membership: g.membership, tag: tag}
+		tagged = &Group{job: g.job, ranks: g.ranks, team: g.team, membership: g.membership, endpoint: g.endpoint, recorder: g.recorder, tag: tag}
 		if 0 <= tag && tag <= math.MaxInt32 {
 			tagged.messages = g.team.Context.Channel(match.Tag(tag))
 		}
@@ -135,7 +142,9 @@ func (g *Group) usable() error {
 
 // Close leaves the group and frees its memory. Calls still under way end with
 // [ErrClosed], and members that go on to wait for this rank get an error.
-// Closing again, or as a non-member, does nothing.
+// Closing again, or as a non-member, does nothing. It logs a message that was never
+// received, a request never waited for and a collective never joined; in strict mode
+// they are its error.
 //
 // Closing the group that [Open] returned also closes every group made from it,
 // and the transport. Under MPI that waits for the other ranks to close, and
@@ -168,11 +177,12 @@ func (g *Group) leave() error {
 		g.turn.Lock()
 	}
 	defer g.turn.Unlock()
+	mistakes := g.complain(g.leftovers())
 	if g.last != nil && !g.last.finished.Load() {
 		interrupt()
 		g.queue.finish(g.last)
 	}
-	return errors.Join(g.team.Close(ErrClosed), g.closeKept())
+	return errors.Join(mistakes, g.team.Close(ErrClosed), g.closeKept())
 }
 
 // Barrier returns once every member has called it. It is collective.

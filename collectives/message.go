@@ -35,14 +35,16 @@ func (g *Group) checkMessage(m *match.Message) error {
 // blocking has the requests of blocking calls, so that they allocate nothing.
 var blocking = sync.Pool{New: func() any { return new(match.Request) }}
 
-func (g *Group) send(ctx context.Context, name string, m *match.Message) error {
+func (g *Group) send(ctx context.Context, name string, m *match.Message) (err error) {
 	if err := g.checkMessage(m); err != nil {
 		return g.report(ctx, name, err)
 	}
-	if m.Peer = g.ranks[m.Peer]; g.messages.TrySend(ctx, m) {
-		return nil
+	s := g.begin()
+	if m.Peer = g.ranks[m.Peer]; !g.messages.TrySend(ctx, m) {
+		err = g.finishSend(&s, name, g.postSend(ctx, m))
 	}
-	return g.finishSend(name, g.postSend(ctx, m), m.Peer)
+	g.end(&s, name, len(m.Data))
+	return err
 }
 
 // postSend takes a message for a job rank.
@@ -52,8 +54,8 @@ func (g *Group) postSend(ctx context.Context, m *match.Message) *match.Request {
 	return r
 }
 
-func (g *Group) finishSend(name string, r *match.Request, peer Rank) error {
-	err := g.await(name, r, peer)
+func (g *Group) finishSend(s *span, name string, r *match.Request) error {
+	err := g.await(s, name, r)
 	if err == nil {
 		r.Reset()
 		blocking.Put(r)
@@ -67,12 +69,22 @@ func (g *Group) receive(ctx context.Context, name string, m *match.Message) erro
 	if g.messages == nil || g.closed.Load() || m.Type.Refusal != nil {
 		return g.report(ctx, name, cmp.Or(g.checkMessages(), m.Type.Refusal))
 	}
+	s, before := g.begin(), 0
+	if m.Appends {
+		before = len(m.Data)
+	}
+	err := g.receiveWithin(ctx, &s, name, m)
+	g.end(&s, name, len(m.Data)-before)
+	return err
+}
+
+func (g *Group) receiveWithin(ctx context.Context, s *span, name string, m *match.Message) error {
 	if m.Peer != world.NoRank {
 		m.Peer = g.ranks[m.Peer]
 	}
 	r := blocking.Get().(*match.Request)
 	g.messages.Receive(ctx, r, m)
-	err := g.await(name, r, m.Peer)
+	err := g.await(s, name, r)
 	if m.Peer == world.NoRank {
 		m.Peer = g.fromJob(r.Peer)
 	}
@@ -84,13 +96,11 @@ func (g *Group) receive(ctx context.Context, name string, m *match.Message) erro
 	return err
 }
 
-// await waits for a request with a job rank, or with any.
-func (g *Group) await(name string, r *match.Request, peer Rank) error {
-	if j := g.job; j.WarnAfter > 0 && peer != match.AnySource && !r.Wait(j.WarnAfter) {
-		j.Log().Warn(fmt.Sprintf("tutti: a message is still waiting for rank %d%s", g.fromJob(peer), g.withTag()),
-			"rank", g.Rank(), "call", name, "waited", j.WarnAfter)
+func (g *Group) await(s *span, name string, r *match.Request) error {
+	if !r.Met() {
+		r.Wait(progress.Forever)
+		s.noteWait(r)
 	}
-	r.Wait(progress.Forever)
 	if r.Err() == nil {
 		return nil
 	}
@@ -100,20 +110,20 @@ func (g *Group) await(name string, r *match.Request, peer Rank) error {
 		if !r.Appends {
 			expected = fmt.Sprint(r.Count, " ", expected)
 		}
-		return fmt.Errorf("collectives: %s: %w: rank %d sent %d %s%s, but rank %d expects %s",
-			name, ErrMismatch, other, sent.Count, sent.Type, g.withTag(), g.Rank(), expected)
+		return g.report(r.CallContext(), name, fmt.Errorf("%w: rank %d sent %d %s%s, but rank %d expects %s",
+			ErrMismatch, other, sent.Count, sent.Type, withTag(g.tag), g.Rank(), expected))
 	}
-	if other != world.NoRank && !g.brokenBy(err) {
-		err = fmt.Errorf("waiting for rank %d%s: %w", other, g.withTag(), err)
+	if other != world.NoRank && !g.brokenBy(err) && !errors.Is(err, ErrOverlap) && !errors.Is(err, match.ErrChanged) {
+		err = fmt.Errorf("waiting for rank %d%s: %w", other, withTag(g.tag), err)
 	}
 	return g.report(r.CallContext(), name, err)
 }
 
-func (g *Group) withTag() string {
-	if g.tag == 0 {
+func withTag(tag int) string {
+	if tag == 0 {
 		return ""
 	}
-	return fmt.Sprint(" with tag ", g.tag)
+	return fmt.Sprint(" with tag ", tag)
 }
 
 func (g *Group) fromJob(jobRank Rank) Rank {

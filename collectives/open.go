@@ -40,7 +40,7 @@ func Main(run func(ctx context.Context, g *Group) error) {
 			err = fmt.Errorf("panic: %v\n\n%s", p, debug.Stack())
 		}
 		if err != nil {
-			g.job.Net.Abort(err)
+			g.job.Abort(err)
 		}
 	}()
 	if err = run(ctx, g); err == nil {
@@ -56,6 +56,20 @@ type Option func(*setup.Settings)
 // TUTTI_STALL_WARNING, whose default is a minute.
 func WithStallWarning(after time.Duration) Option {
 	return func(s *setup.Settings) { s.WarnAfter = after }
+}
+
+// WithStrict makes suspected mistakes errors, as TUTTI_STRICT=1 does. It is for programs
+// that communicate from one goroutine a rank. A deadlock then gives [ErrDeadlock], every
+// send waits for its receive, an ISend fails if its buffer is changed, and [Group.Close]
+// returns what it would have logged.
+func WithStrict() Option {
+	return func(s *setup.Settings) { s.Strict = true }
+}
+
+// WithProfile has every rank keep the counters of [Group.Profile]. Unlike TUTTI_PROFILE=1,
+// it prints nothing.
+func WithProfile() Option {
+	return func(s *setup.Settings) { s.Profile = true }
 }
 
 // WithLogger sends the group's log records to l instead of slog's default.

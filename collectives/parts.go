@@ -86,6 +86,11 @@ func moveParts[T any](ctx context.Context, g *Group, u uneven, pattern call.Patt
 	defer s.release()
 	for _, part := range src {
 		s.src, longest = append(s.src, elem.Bytes(part)), max(longest, len(part))
+		g.payload += len(part) * t.Size
+		refuse(&u.invalid, g.checkBuffer(elem.Bytes(part), false))
+	}
+	for _, part := range dst {
+		refuse(&u.invalid, g.checkBuffer(elem.Bytes(part), true))
 	}
 
 	heads := newHeads(g, pattern, len(src))

@@ -2,10 +2,12 @@ package collectives
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
@@ -30,6 +32,11 @@ type collective struct {
 	arguments call.Call
 	next      *collective
 	stop      func() // see giveUpBehind
+	name      call.Name
+	holds     [2]match.Hold
+	holding   bool
+
+	unobserved atomic.Bool
 
 	err         error
 	finished    atomic.Bool
@@ -40,8 +47,11 @@ func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 	if err := g.takeTurn(); err != nil {
 		return new(failedRequest(g.report(ctx, arguments.Name.String(), err)))
 	}
-	c, q := &collective{group: g, ctx: ctx, arguments: *arguments}, &g.queue
+	c, q := &collective{group: g, ctx: ctx, arguments: *arguments, name: arguments.Name}, &g.queue
+	s := g.begin()
 	c.call, g.last = c, c
+	c.holdBuffers()
+	g.noteStarted(&c.unobserved)
 	q.mu.Lock()
 	if q.first == nil {
 		g.team.Announce(ctx, &c.arguments)
@@ -53,8 +63,25 @@ func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 	q.mu.Unlock()
 	g.turn.Unlock()
 	q.engine.Defer(&q.task)
+	if g.recorder != nil {
+		g.end(&s, "I"+arguments.Name.String(), len(arguments.Src.Data))
+	}
 	return &c.Request
 }
+
+// holdBuffers lets the group's collectives share a buffer, since they run in order.
+func (c *collective) holdBuffers() {
+	written, read := c.group.buffersOf(&c.arguments)
+	if c.holding = len(written)+len(read) > 0; c.holding {
+		c.holds[0].Owner, c.holds[1].Owner = c, c
+		refuse(&c.arguments.Invalid, c.group.endpoint.HoldBuffers(&c.holds, written, read, func(owner fmt.Stringer) bool {
+			earlier, ok := owner.(*collective)
+			return ok && earlier.group.membership == c.group.membership
+		}))
+	}
+}
+
+func (c *collective) String() string { return "an I" + c.name.String() }
 
 // giveUpBehind honours the context of a call that waits for an earlier one, which
 // then ends too. It returns nil if the earlier call's own context sees to that.
@@ -78,14 +105,19 @@ func (g *Group) giveUpBehind(ctx context.Context, earlier *collective) (stop fun
 }
 
 func (c *collective) wait(uint64) error {
-	c.group.queue.finish(c)
+	g := c.group
+	s := g.beginCollective()
+	g.noteObserved(&c.unobserved)
+	g.queue.finish(c)
+	g.endCollective(&s, "Wait", 0)
 	return c.err
 }
 
 func (c *collective) done(uint64) <-chan struct{} {
 	q := &c.group.queue
+	c.group.noteObserved(&c.unobserved)
 	q.mu.Lock()
-	done, made := c.doneChannel.Get(c.finished.Load())
+	done, made := c.doneChannel.Get(q.engine, c)
 	q.mu.Unlock()
 	if made {
 		q.resume()
@@ -93,7 +125,7 @@ func (c *collective) done(uint64) <-chan struct{} {
 	return done
 }
 
-func (c *collective) watch(uint64) (progress.Condition, *Group) { return c, c.group }
+func (c *collective) watch(uint64) (watched, *Group) { return c, c.group }
 
 // Met implements progress.Condition.
 func (c *collective) Met() bool { return c.finished.Load() }
@@ -101,14 +133,25 @@ func (c *collective) Met() bool { return c.finished.Load() }
 // PrepareToSleep implements progress.Condition.
 func (c *collective) PrepareToSleep() *progress.Signal { return &c.group.queue.changed }
 
+// Needs implements match.Needer.
+func (c *collective) Needs() []match.Need {
+	return []match.Need{{Context: c.group.team.Context, Peer: match.AnySource, Tag: match.CollectiveTag}}
+}
+
+// runnable is met when its call is done, or nobody else runs the queue.
+type runnable struct{ *collective }
+
+func (r runnable) Met() bool {
+	q := &r.group.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return r.finished.Load() || !q.running
+}
+
 // finish returns once c is done.
 func (q *queue) finish(c *collective) {
 	for !c.finished.Load() && !q.tryRun(c) {
-		q.engine.Wait(context.Background(), progress.When(&q.changed, func() bool {
-			q.mu.Lock()
-			defer q.mu.Unlock()
-			return c.finished.Load() || !q.running
-		}), progress.Passive, progress.Forever)
+		q.engine.Wait(context.Background(), runnable{c}, progress.Passive, progress.Forever)
 	}
 }
 
@@ -157,6 +200,9 @@ func (c *collective) run() {
 	}
 	if err := c.group.team.Run(c.ctx, &c.arguments); err != nil {
 		c.err = c.group.report(c.ctx, c.arguments.Name.String(), err)
+	}
+	if c.holding {
+		c.group.endpoint.ReleaseBuffers(&c.holds)
 	}
 	c.arguments = call.Call{} // the group would keep the buffers alive
 }

@@ -70,7 +70,7 @@ func AllReduceFunc[T any](ctx context.Context, g *Group, buf []T, combine func(a
 			g.team.Context.BreakEverywhere(fmt.Errorf("the function of AllReduceFunc panicked on rank %d", g.Rank()))
 		}
 	}()
-	err := g.inTurn(ctx, c.Name, func() error { return g.team.Run(ctx, &c) })
+	err := g.inTurn(ctx, c.Name, func() error { return g.runOnUsersBuffers(ctx, &c) })
 	returned = true
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
@@ -26,7 +27,13 @@ type pending interface {
 	done(use uint64) <-chan struct{}
 
 	// watch returns what tells that the call is done, or nil if it is known to be.
-	watch(use uint64) (progress.Condition, *Group)
+	watch(use uint64) (watched, *Group)
+}
+
+// A watched call can be waited for without being run.
+type watched interface {
+	Met() bool
+	match.Needer
 }
 
 // Wait finishes the call on this goroutine, and returns its result. It may be
@@ -66,7 +73,7 @@ func WaitAll(requests ...*Request) error {
 // the next call. If all are nil it returns -1.
 func WaitAny(requests ...*Request) (index int, err error) {
 	var group *Group
-	conditions := make([]progress.Condition, len(requests))
+	conditions := make(anyOf, len(requests))
 	for i, r := range requests {
 		if r == nil {
 			continue
@@ -82,18 +89,38 @@ func WaitAny(requests ...*Request) (index int, err error) {
 		return -1, nil
 	}
 	// Each request sees to its own context.
-	group.job.Endpoint.Engine.Wait(context.Background(), progress.When(&progress.AnyRequest, func() bool {
-		index = slices.IndexFunc(conditions, func(c progress.Condition) bool { return c != nil && c.Met() })
-		return index >= 0
-	}), progress.Network, progress.Forever)
+	s := group.begin()
+	group.endpoint.Engine.Wait(context.Background(), conditions, progress.Network, progress.Forever)
+	index = conditions.firstMet()
+	s.waited, s.peer = true, conditions[index].Needs()[0].Peer
+	group.end(&s, "WaitAny", 0)
 	return index, requests[index].Wait()
+}
+
+// anyOf is the progress.Condition of WaitAny. Some of its entries are nil.
+type anyOf []watched
+
+func (all anyOf) firstMet() int {
+	return slices.IndexFunc(all, func(w watched) bool { return w != nil && w.Met() })
+}
+
+func (all anyOf) Met() bool                    { return all.firstMet() >= 0 }
+func (anyOf) PrepareToSleep() *progress.Signal { return &progress.AnyRequest }
+
+func (all anyOf) Needs() (needs []match.Need) {
+	for _, w := range all {
+		if w != nil {
+			needs = append(needs, w.Needs()...)
+		}
+	}
+	return needs
 }
 
 // A failure is a call that could not start.
 type failure struct{ err error }
 
-func (f failure) wait(uint64) error                       { return f.err }
-func (failure) done(uint64) <-chan struct{}               { return progress.Closed }
-func (failure) watch(uint64) (progress.Condition, *Group) { return nil, nil }
+func (f failure) wait(uint64) error            { return f.err }
+func (failure) done(uint64) <-chan struct{}    { return progress.Closed }
+func (failure) watch(uint64) (watched, *Group) { return nil, nil }
 
 func failedRequest(err error) Request { return Request{call: failure{err}} }

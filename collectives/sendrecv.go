@@ -33,25 +33,34 @@ func (g *Group) sendRecv(ctx context.Context, name string, in, out *match.Messag
 	if err := cmp.Or(g.checkMessage(in), g.checkMessage(out)); err != nil {
 		return g.report(ctx, name, err)
 	}
-	out.Peer = g.ranks[out.Peer]
-	if g.messages.TrySend(ctx, out) {
-		return g.receive(ctx, name, in)
-	}
 	written := in.Data
 	if in.Appends {
 		written = in.Data[len(in.Data):cap(in.Data)]
 	}
+	if err := cmp.Or(g.checkBuffer(written, true), g.checkBuffer(out.Data, false)); err != nil {
+		return g.report(ctx, name, err)
+	}
+	s := g.begin()
+	err := g.exchange(ctx, &s, name, in, out, written)
+	g.end(&s, name, len(out.Data))
+	return err
+}
+
+func (g *Group) exchange(ctx context.Context, s *span, name string, in, out *match.Message, written []byte) error {
+	if out.Peer = g.ranks[out.Peer]; g.messages.TrySend(ctx, out) {
+		return g.receiveWithin(ctx, s, name, in)
+	}
 	if _, overlap := elem.Offset(written, out.Data); !overlap {
-		return g.receiveWhileSending(ctx, name, in, out)
+		return g.receiveWhileSending(ctx, s, name, in, out)
 	}
 	return msgalgo.WithScratch(len(out.Data), len(out.Data), func(scratch []byte) error {
 		copied := *out
 		copied.Data = scratch[:copy(scratch, out.Data)]
-		return g.receiveWhileSending(ctx, name, in, &copied)
+		return g.receiveWhileSending(ctx, s, name, in, &copied)
 	})
 }
 
-func (g *Group) receiveWhileSending(ctx context.Context, name string, in, out *match.Message) error {
+func (g *Group) receiveWhileSending(ctx context.Context, s *span, name string, in, out *match.Message) error {
 	sending := g.postSend(ctx, out)
-	return errors.Join(g.receive(ctx, name, in), g.finishSend(name, sending, out.Peer))
+	return errors.Join(g.receiveWithin(ctx, s, name, in), g.finishSend(s, name, sending))
 }

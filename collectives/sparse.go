@@ -23,6 +23,8 @@ func ExchangeSparse[T any](ctx context.Context, g *Group, out map[Rank][]T) (in 
 		for to, part := range out {
 			if highest = max(highest, to); to < g.Size() {
 				sent = append(sent, *sliceMessage(new(match.Message), g, part, g.ranks[to]))
+				g.payload += len(elem.Bytes(part))
+				refuse(&c.Invalid, g.checkBuffer(elem.Bytes(part), false))
 			}
 		}
 		refuse(&c.Invalid, g.checkRank("receiver", highest))

@@ -15,9 +15,10 @@ import (
 type startedMessage struct {
 	state  atomic.Uint64 // counts its uses, in steps of nextUse
 	group  *Group
-	peer   Rank // of the job
 	name   string
 	posted match.Request
+
+	unobserved atomic.Bool
 }
 
 const (
@@ -33,11 +34,15 @@ func startSend[T any](ctx context.Context, g *Group, buf []T, to Rank) Request {
 	if err := g.checkMessage(m); err != nil {
 		return failedRequest(g.report(ctx, "Send", err))
 	}
+	s, r := g.begin(), Request{call: &g.unwaited.sent}
 	if m.Peer = g.ranks[to]; g.messages.TrySend(ctx, m) {
-		return Request{}
+		g.unwaited.sent.unwaited.Add(1)
+	} else {
+		var started *match.Request
+		started, r = g.newMessage("Send")
+		g.messages.Send(ctx, started, m)
 	}
-	started, r := g.newMessage("Send", m.Peer)
-	g.messages.Send(ctx, started, m)
+	g.end(&s, "ISend", len(m.Data))
 	return r
 }
 
@@ -47,14 +52,17 @@ func startReceive[T any](ctx context.Context, g *Group, buf []T, from Rank) Requ
 		return failedRequest(g.report(ctx, "Recv", err))
 	}
 	m.Peer = g.ranks[from]
-	started, r := g.newMessage("Recv", m.Peer)
+	s := g.begin()
+	started, r := g.newMessage("Recv")
 	g.messages.Receive(ctx, started, m)
+	g.end(&s, "IRecv", len(m.Data))
 	return r
 }
 
-func (g *Group) newMessage(name string, peer Rank) (*match.Request, Request) {
+func (g *Group) newMessage(name string) (*match.Request, Request) {
 	m := messages.Get().(*startedMessage)
-	m.group, m.peer, m.name = g, peer, name
+	m.group, m.name = g, name
+	g.noteStarted(&m.unobserved)
 	return &m.posted, Request{call: m, use: m.state.Load()}
 }
 
@@ -75,10 +83,11 @@ func (m *startedMessage) done(use uint64) <-chan struct{} {
 	if !m.keep(use) {
 		return progress.Closed
 	}
+	m.group.noteObserved(&m.unobserved)
 	return m.posted.Done()
 }
 
-func (m *startedMessage) watch(use uint64) (progress.Condition, *Group) {
+func (m *startedMessage) watch(use uint64) (watched, *Group) {
 	if !m.keep(use) {
 		return nil, nil
 	}
@@ -90,7 +99,14 @@ func (m *startedMessage) wait(use uint64) error {
 	if !first && !m.keep(use) {
 		return nil
 	}
-	err := m.group.await(m.name, &m.posted, m.peer)
+	g := m.group
+	s, observes := g.begin(), g.noteObserved(&m.unobserved)
+	err := g.await(&s, m.name, &m.posted)
+	g.end(&s, "Wait", 0)
+	// Only now may the caller know that the send is done, however soon it was.
+	if err == nil && observes && first && g.job.Strict && m.posted.Changed() {
+		err = g.report(m.posted.CallContext(), m.name, match.ErrChanged)
+	}
 	if err == nil && first && m.state.CompareAndSwap(use+oneWaiter, use+nextUse) {
 		m.posted.Reset()
 		messages.Put(m)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
@@ -38,10 +39,15 @@ type keptGroup struct {
 // refuses an empty list, a repeat and a rank out of range; ranks in its errors
 // are those of g. Goroutines may make groups of different sets of ranks at once.
 //
+// After a rank has given up, all may try again. One that comes late to that attempt
+// waits three seconds for the next, and otherwise gets its error.
+//
 // Any other rank that calls it gets a group whose Member is false, and whose
 // calls return [ErrNotMember]. The new group may outlive g, but not the job.
 func (g *Group) NewGroup(ctx context.Context, ranks []Rank) (*Group, error) {
+	s := g.beginCollective()
 	sub, err := g.subgroup(ctx, ranks)
+	g.endCollective(&s, "NewGroup", 0)
 	return sub, g.report(ctx, "NewGroup", err)
 }
 
@@ -64,9 +70,29 @@ func (g *Group) subgroup(ctx context.Context, ranks []Rank) (*Group, error) {
 		return nil, g.race()
 	}
 	defer set.mu.Unlock()
-	set.made++
-	return g.newChild(ctx, call.Hash(fmt.Sprint(g.id, sorted, set.made)), ranks)
+	attempt := func(ctx context.Context) (*Group, error) {
+		set.made++
+		return g.newChild(ctx, call.Hash(fmt.Sprint(g.id, sorted, set.made)), ranks)
+	}
+	sub, missed := attempt(ctx)
+	if !errors.Is(missed, team.ErrAbandoned) {
+		return sub, missed
+	}
+	limited, cancel := context.WithTimeout(ctx, retryPatience)
+	defer cancel()
+	err := missed
+	for errors.Is(err, team.ErrAbandoned) {
+		sub, err = attempt(limited)
+	}
+	if err != nil && ctx.Err() == nil && limited.Err() != nil {
+		return nil, missed
+	}
+	return sub, err
 }
+
+// retryPatience is how long a rank that has missed an attempt waits for the next. It cannot
+// tell whether the rank that gave up will try again.
+const retryPatience = 3 * time.Second
 
 // newChild is collective over ranks, which all derive the same id.
 func (g *Group) newChild(ctx context.Context, id uint64, ranks []Rank) (sub *Group, err error) {

@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -49,24 +50,58 @@ func (g *Group) inTurn(ctx context.Context, name call.Name, steps func() error) 
 	err := g.takeTurn()
 	if err == nil {
 		defer g.turn.Unlock()
+		s := g.beginCollective()
 		g.catchUp(ctx)
+		g.payload = 0
 		err = steps()
+		g.endCollective(&s, name.String(), g.payload)
 	}
 	return g.report(ctx, name.String(), err)
 }
 
-// run is inTurn for one step that runs none of the user's code. Spelled out,
-// it takes a tenth off the time of a small call.
+// run is inTurn for one step that runs none of the user's code. Spelled out for the
+// usual case, it takes a tenth off the time of a small call.
 func (g *Group) run(ctx context.Context, c *call.Call) error {
 	err := g.takeTurn()
 	if err == nil {
-		if g.last != nil {
+		if g.last == nil && g.recorder == nil && !g.endpoint.AnyHeld() {
+			err = g.team.Run(ctx, c)
+		} else {
+			s := g.beginCollective()
 			g.catchUp(ctx)
+			err = g.runOnUsersBuffers(ctx, c)
+			g.endCollective(&s, c.Name.String(), len(c.Src.Data))
 		}
-		err = g.team.Run(ctx, c)
 		if g.turn.Unlock(); err == nil {
 			return nil
 		}
 	}
 	return g.report(ctx, c.Name.String(), err)
+}
+
+func (g *Group) runOnUsersBuffers(ctx context.Context, c *call.Call) error {
+	written, read := g.buffersOf(c)
+	refuse(&c.Invalid, cmp.Or(g.checkBuffer(written, true), g.checkBuffer(read, false)))
+	g.payload = len(c.Src.Data)
+	return g.team.Run(ctx, c)
+}
+
+// buffersOf returns the memory that this rank's part in a call writes, and only reads.
+func (g *Group) buffersOf(c *call.Call) (written, read []byte) {
+	isRoot := c.Root == g.Rank()
+	switch {
+	case c.Pattern == call.Broadcast && isRoot, c.Pattern == call.Reduce && !isRoot:
+		return nil, c.Src.Data
+	case c.Pattern == call.Broadcast, c.Pattern == call.Reduce, c.Pattern == call.AllReduce, c.Pattern == call.Scan:
+		return c.Dst.Data, nil
+	}
+	return c.Dst.Data, c.Src.Data
+}
+
+// checkBuffer refuses memory that a pending call still uses.
+func (g *Group) checkBuffer(memory []byte, writes bool) error {
+	if !g.endpoint.AnyHeld() {
+		return nil
+	}
+	return g.endpoint.CheckBuffer(memory, writes)
 }

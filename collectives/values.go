@@ -25,6 +25,7 @@ func BroadcastValue[T any](ctx context.Context, g *Group, v *T, root Rank) error
 			refuse(&u.invalid, err)
 		}
 		size := []int{len(data)}
+		g.payload = len(data)
 		if err := g.team.Run(ctx, u.step(broadcast(new(call.Call), g, size, root))); err != nil {
 			return err
 		}

@@ -69,7 +69,7 @@ func Goroutines(t *testing.T, hosts []int, body Body, opts ...collectives.Option
 		place := func(s *setup.Settings) {
 			s.Host, s.Net, s.Transport = fmt.Sprint("host", host), nets[rank], setup.InProcess
 			s.Connect = func(context.Context, *setup.Settings) error { return nil }
-			s.Policy = progress.Goroutines
+			s.Policy, s.OwnsProcess = progress.Goroutines, false
 			if s.Memory != nil {
 				s.Memory = memory
 			}

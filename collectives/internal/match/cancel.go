@@ -100,8 +100,8 @@ func (rv *rendezvous) revoke() bool {
 func (rv *rendezvous) reclaim(e *Endpoint) {
 	for start := time.Now(); ; time.Sleep(time.Millisecond) {
 		late := time.Since(start) > Grace
-		free := rv.transfer != nil && rv.transfer.Cancel()
 		e.mu.Lock()
+		free := rv.request != nil && rv.transfer != nil && rv.transfer.Cancel()
 		if rv.request != nil && (free || rv.transfer == nil && (rv.revoke() || late)) {
 			rv.request.finish(rv.abandoned)
 		}

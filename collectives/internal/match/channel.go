@@ -87,6 +87,7 @@ func (p *pair) header(k kind, arg uint64) *header {
 	h := &p.channel.endpoint.header
 	h.context, h.tag, h.kind, h.arg, h.handle = p.channel.context.id, p.channel.tag, k, arg, overshm.NoHandle
 	p.told = true
+	p.channel.endpoint.activity++
 	return h
 }
 
@@ -130,6 +131,12 @@ func (ch *Channel) start(ctx context.Context, r *Request, m *Message, sending bo
 		r.pair = ch.pair(m.Peer)
 	}
 	r.mode = e.mode(r.pair)
+	ch.noteMessage(m.Peer, sending)
+	if e.buffers.written != nil || e.buffers.read != nil {
+		if h := ch.conflict(m, sending); h != nil {
+			ended = e.buffers.refusal(h)
+		}
+	}
 	switch {
 	case ch.context.Err() != nil:
 		r.finish(ch.context.Err())
@@ -146,8 +153,21 @@ func (ch *Channel) start(ctx context.Context, r *Request, m *Message, sending bo
 	}
 	if r.Nonblocking && !r.Met() {
 		e.watch(r)
+		r.hold.Owner = r
+		e.hold(&r.hold, m.Data, !sending)
 	}
 	e.mu.Unlock()
+}
+
+// conflict returns the pending call whose buffer a user's message would disturb.
+func (ch *Channel) conflict(m *Message, sending bool) *Hold {
+	switch {
+	case ch.tag.ofCollectives():
+		return nil
+	case m.Appends && !sending:
+		return ch.endpoint.buffers.conflict(m.Data[len(m.Data):cap(m.Data)], true)
+	}
+	return ch.endpoint.buffers.conflict(m.Data, !sending)
 }
 
 // noteLeft ends the requests that only this rank could have answered.

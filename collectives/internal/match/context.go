@@ -3,7 +3,9 @@ package match
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,15 +28,24 @@ const MaxControl = 48 << 10
 // rank is doing. It must not block.
 type ControlHandler func(from Rank, message []byte)
 
+// Options say how a context is used.
+type Options struct {
+	Synchronous bool // users' sends wait for their receives
+	Internal    bool // it has no users, only the library
+}
+
 // A Context keeps one group's messages apart from all others.
 type Context struct {
 	// Changed is notified when the context breaks, a member leaves, a message
 	// of a collective is done, or a member calls NotifyMember.
 	Changed progress.Signal
 
+	Options
+
 	endpoint *Endpoint
 	id       uint64
 	broken   atomic.Pointer[error]
+	awaited  atomic.Uint32 // 1 more than the rank that its collective last slept for
 
 	members       []Rank // sorted; nil until it is opened
 	closing       error  // once set, nothing more is started or sent
@@ -44,7 +55,9 @@ type Context struct {
 	sweepAt       int // how many there may be before the idle ones go
 	subscribedAll bool
 	emptySince    time.Duration // of the probes for any source, by the engine's clock
-	children      []*Context    // groups that are being made from it
+	movedAt       time.Duration // see NoteMoved
+	askedAt       time.Duration
+	children      []*Context // groups that are being made from it
 	onControl     ControlHandler
 	earlyControls []func(ControlHandler)
 }
@@ -61,11 +74,14 @@ type peer struct {
 
 // Open opens the context with this id, which all members derive alike and use
 // once. Members are sorted.
-func (e *Endpoint) Open(id uint64, members []Rank) *Context {
+func (e *Endpoint) Open(id uint64, members []Rank, o Options) *Context {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c := e.context(id)
-	c.members = members
+	c.members, c.Options = members, o
+	for _, ch := range c.channels { // that frames have made
+		ch.setMaxEager()
+	}
 	for _, rank := range members {
 		if r := e.routes[rank]; r != nil && r.reported {
 			c.noteGone(r)
@@ -115,7 +131,11 @@ func (c *Context) deliver(from Rank, h *header, body []byte) {
 			c.earlyControls = append(c.earlyControls, func(handle ControlHandler) { handle(from, message) })
 		}
 	case kindBroken:
-		c.breakHere(errors.New(string(body)))
+		c.breakHere(brokenBy(string(body)))
+	case kindAskMoved:
+		c.answerWhetherMoving(p)
+	case kindMoved:
+		c.noteMoved(decode[time.Duration](body))
 	case kindLeft:
 		c.noteLeft(p)
 	case kindFlush:
@@ -126,6 +146,14 @@ func (c *Context) deliver(from Rank, h *header, body []byte) {
 	case kindNotify:
 		c.Changed.Notify()
 	}
+}
+
+// brokenBy turns the text of another rank's error back into one.
+func brokenBy(why string) error {
+	if rest, ok := strings.CutPrefix(why, ErrDeadlock.Error()); ok {
+		return fmt.Errorf("%w%s", ErrDeadlock, rest)
+	}
+	return errors.New(why)
 }
 
 // Listen sends control messages to handle, those that have already come first.
@@ -172,6 +200,14 @@ func (c *Context) subscribe(p *peer) {
 		c.send(p, kindSubscribe, nil)
 	}
 	c.endpoint.greet(p.route)
+}
+
+// SubscribeAll is for a receive from AnySource that has waited long enough to be worth
+// a frame to every member.
+func (c *Context) SubscribeAll() {
+	c.endpoint.mu.Lock()
+	defer c.endpoint.mu.Unlock()
+	c.subscribeAll()
 }
 
 func (c *Context) subscribeAll() {
@@ -298,11 +334,15 @@ func (c *Context) Close(cause error) {
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	how := inGoodOrder
+	if c.Err() != nil || c.Internal {
+		how = otherwise
+	}
 	c.breakHere(cause)
-	c.leave()
+	c.leave(how)
 }
 
-func (c *Context) leave() {
+func (c *Context) leave(how closure) {
 	for _, p := range c.peers {
 		if p.heard && !p.left.Load() {
 			c.send(p, kindLeft, nil)
@@ -314,5 +354,5 @@ func (c *Context) leave() {
 		ch.recent, ch.unexpected = nil, list[arrival]{}
 	}
 	delete(c.endpoint.contexts, c.id)
-	c.endpoint.closed[c.id], c.endpoint.recent = true, nil
+	c.endpoint.closed[c.id], c.endpoint.recent = how, nil
 }

@@ -77,7 +77,8 @@ func (rv *rendezvous) read(host *overshm.Transport) {
 	case n < len(rv.rest):
 		rv.rest = rv.rest[n:]
 	default:
-		r.pair.send(kindFinish, rv.remote.id, nil)
+		r.Moved = rv.elapsed()
+		r.pair.send(kindFinish, rv.remote.id, bytesOf(&r.Moved))
 		r.finish(nil)
 	}
 }
@@ -86,7 +87,7 @@ func (rv *rendezvous) read(host *overshm.Transport) {
 func (rv *rendezvous) sendPieces(host *overshm.Transport) (sent bool) {
 	const few = 8
 	r := rv.request
-	h := r.pair.header(kindPiece, rv.transferID)
+	h := r.pair.header(kindPiece, rv.cleared.transferID)
 	for range few {
 		n := min(len(rv.rest), maxPiece)
 		if r.pair.left.Load() {

@@ -33,6 +33,13 @@ const Grace = time.Second
 type Endpoint struct {
 	Engine *progress.Engine
 
+	// OnUnclaimed is told of the first message that comes for a context after it has
+	// closed. It is set before any is.
+	OnUnclaimed func(Unclaimed)
+
+	// Timed has requests record how long their data moved.
+	Timed atomic.Bool
+
 	me  Rank
 	net transport.Transport
 
@@ -41,6 +48,9 @@ type Endpoint struct {
 	copying   atomic.Bool                       // copiers is not empty
 	moving    atomic.Int32                      // rendezvous whose data is under way
 	transfers atomic.Int32                      // those of them on the network
+	anyHeld   atomic.Bool                       // buffers may not be empty
+
+	lastCollective atomic.Pointer[Context] // nil if lastMessage is later
 
 	mu       sync.Mutex
 	routes   map[Rank]*route
@@ -51,7 +61,7 @@ type Endpoint struct {
 
 	contexts map[uint64]*Context
 	recent   *Channel // spares most frames the maps
-	closed   map[uint64]bool
+	closed   map[uint64]closure
 	retired  bool // no further context will be opened
 	controls []func()
 
@@ -60,6 +70,10 @@ type Endpoint struct {
 	copiers    list[pair] // those with something to read, or to send in pieces
 	typeNames  map[uint64]string
 	watchers   watchers
+	buffers    buffers
+
+	activity    uint64
+	lastMessage Need
 
 	spareArrivals   spares[arrival]
 	spareRendezvous spares[rendezvous]
@@ -68,7 +82,7 @@ type Endpoint struct {
 // NewEndpoint starts the transport and the engine.
 func NewEndpoint(net transport.Transport, policy *progress.Policy) *Endpoint {
 	e := &Endpoint{
-		me: net.Rank(), net: net, routes: map[Rank]*route{}, contexts: map[uint64]*Context{}, closed: map[uint64]bool{},
+		me: net.Rank(), net: net, routes: map[Rank]*route{}, contexts: map[uint64]*Context{}, closed: map[uint64]closure{},
 		rendezvous: map[uint64]*rendezvous{}, typeNames: map[uint64]string{},
 		watchers: watchers{byDone: map[<-chan struct{}]*watcher{}},
 	}
@@ -99,11 +113,10 @@ func (e *Endpoint) deliver(from Rank, frame []byte) {
 		e.typeNames[h.typeID] = string(body)
 	case c != nil:
 		c.deliver(from, &h, body)
-	case !e.closed[h.context] && !e.retired:
+	case e.closed[h.context] == 0 && !e.retired:
 		e.context(h.context).deliver(from, &h, body)
 	case h.kind != kindLeft:
-		e.header = header{context: h.context, kind: kindLeft}
-		e.send(e.route(from), nil)
+		e.arriveTooLate(from, &h)
 	}
 }
 
@@ -165,7 +178,7 @@ func (e *Endpoint) Retire() {
 	e.retired = true
 	for _, c := range e.contexts {
 		if c.members == nil {
-			c.leave()
+			c.leave(otherwise)
 		}
 	}
 	for _, r := range e.routes {
@@ -177,6 +190,9 @@ func (e *Endpoint) Retire() {
 // or broken, and the network closed.
 func (e *Endpoint) Close() {
 	e.Engine.Stop()
+	for i := 0; i < maxPolls && e.PollHost(); i++ {
+		continue // for OnUnclaimed
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.watchers.sweep()

@@ -27,9 +27,9 @@ const (
 	// For a channel.
 	kindEager         kind = iota // a whole message of arg elements
 	kindRequestToSend             // a message of arg elements waits at its sender; the body is a remote
-	kindClearToSend               // the message whose id is arg has a buffer; the body is the id of its transfer
+	kindClearToSend               // the message whose id is arg has a buffer; the body is a clearance
 	kindDecline                   // or it does not fit; the body is the id for a kindFinish in reply
-	kindFinish                    // the rendezvous whose id is arg is over
+	kindFinish                    // the rendezvous whose id is arg is over; the body may say how long its data moved
 	kindWithdraw                  // the sender has cancelled the message whose id is arg
 	kindPiece                     // the body continues the transfer whose id is arg
 	kindCredit                    // the receiver has made room for arg bytes
@@ -41,6 +41,8 @@ const (
 	kindLeft      // the sender has closed it
 	kindFlush     // asks for kindFlushed
 	kindFlushed   // every earlier frame has arrived
+	kindAskMoved  // asks for kindMoved
+	kindMoved     // the body is how long ago the data of a collective last moved
 	kindNotify    // something in shared memory has changed
 
 	// For the endpoint.

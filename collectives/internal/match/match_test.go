@@ -117,7 +117,7 @@ func connect(t *testing.T, w way) (a, b *rank) {
 	for me, net := range inproc.NewJob(2) {
 		r := &rank{t: t, peer: Rank(1 - me), net: &delayingNet{Transport: net}, memory: &watchedMemory{Source: heap, refuses: w == pieces}}
 		r.Endpoint = NewEndpoint(r.net, new(progress.Policy))
-		r.group = r.Open(1, members)
+		r.group = r.Open(1, members, Options{})
 		t.Cleanup(func() {
 			r.group.Break(errors.New("the test is over"))
 			assert.NoError(t, net.Close(true))

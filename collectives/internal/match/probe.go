@@ -1,13 +1,20 @@
 package match
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
+
+// SubscribeAllAfter is how long a wait for any source goes without SubscribeAll.
+const SubscribeAllAfter = time.Second
+
+// maxPolls bounds a look at what has arrived, since traffic need never run dry.
+const maxPolls = 1024
 
 // Probe returns the sender of the oldest message that a receive from source would
 // take at once, or AnySource if there is none. Its error is what that receive
 // would end with.
 func (ch *Channel) Probe(source Rank) (sender Rank, err error) {
-	// Other traffic need never run dry.
-	const maxPolls = 1024
 	e := ch.endpoint
 	for range maxPolls {
 		if sender, err = ch.oldest(source); sender != AnySource || err != nil {
@@ -63,7 +70,7 @@ func (ch *Channel) oldestOfAny() (sender Rank, err error) {
 	}
 	// A run of probes that find nothing counts as one long wait.
 	now := ch.endpoint.Engine.Clock()
-	if c.emptySince = cmp.Or(c.emptySince, now); now-c.emptySince > subscribeAllAfter {
+	if c.emptySince = cmp.Or(c.emptySince, now); now-c.emptySince > SubscribeAllAfter {
 		c.subscribeAll()
 	}
 	return AnySource, nil

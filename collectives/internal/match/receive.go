@@ -31,6 +31,7 @@ type arrival struct {
 	// While it is unexpected.
 	from              *pair
 	inPair, inChannel node[arrival]
+	sender            *Request // see sendToSelf
 }
 
 func (m *arrival) size() int { return len(m.data) + int(m.remote.size) }
@@ -64,22 +65,28 @@ func (ch *Channel) postReceive(r *Request) (waits bool) {
 	return !r.Met() // it cannot have succeeded, and so has not been reset
 }
 
-// arrive gives m, whose data is borrowed, to the oldest receive that wants it.
-func (p *pair) arrive(m *arrival) {
+// arrive gives m, whose data is borrowed, to the oldest receive that wants it, or
+// else returns the copy that waits for one.
+func (p *pair) arrive(m *arrival) (kept *arrival) {
 	if r := p.oldestReceive(); r != nil {
 		p.match(r, m)
-		return
+		return nil
 	}
-	kept := p.channel.endpoint.spareArrivals.get()
+	kept = p.channel.endpoint.spareArrivals.get()
 	*kept = arrival{typeID: m.typeID, count: m.count, data: append(kept.data[:0], m.data...), remote: m.remote, handle: m.handle, from: p}
 	p.unexpected.push(&kept.inPair, kept)
 	p.channel.unexpected.push(&kept.inChannel, kept)
+	return kept
 }
 
 func (p *pair) discard(m *arrival) {
 	m.inPair.remove()
 	m.inChannel.remove()
 	m.from = nil
+	if r := m.sender; r != nil {
+		m.sender, r.waitsAs = nil, nil
+		r.finish(nil)
+	}
 	if cap(m.data) <= 2*MaxCollectiveEager { // one to this rank itself has any size
 		p.channel.endpoint.spareArrivals.put(m)
 	}
@@ -110,7 +117,7 @@ func (p *pair) match(r *Request, m *arrival) bool {
 	}
 	r.Peer, r.pair = p.rank, p
 	if m.typeID != r.Type.ID || !r.Appends && (m.count != r.Count || m.size() != len(r.Data)) {
-		r.refuse(m, &MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
+		r.decline(m, &MismatchError{Count: m.count, Type: e.typeNames[m.typeID]})
 		return true
 	}
 	into := r.Data
@@ -119,18 +126,22 @@ func (p *pair) match(r *Request, m *arrival) bool {
 		r.Data = slices.Grow(r.Data, m.size())[:len(r.Data)+m.size()]
 		into = r.Data[len(into):]
 	}
-	if m.remote.id != 0 {
-		r.matchRequestToSend(m, into)
-	} else {
+	switch {
+	case m.remote.id == 0:
 		copy(into, m.data)
 		r.finish(nil)
+	case len(into) == 0:
+		r.decline(m, nil)
+	default:
+		r.matchRequestToSend(m, into)
 	}
 	return true
 }
 
-// refuse ends r with a mismatch. A request to send without a handle may have been
-// withdrawn already, and then counts for nothing, so r waits for its sender's word.
-func (r *Request) refuse(m *arrival, mismatch error) {
+// decline ends r without the data, which does not fit or is empty. A request to send
+// without a handle may have been withdrawn already, and then counts for nothing, so r
+// waits for its sender's word.
+func (r *Request) decline(m *arrival, mismatch error) {
 	switch p := r.pair; {
 	case m.remote.id == 0:
 		r.finish(mismatch)
@@ -150,7 +161,7 @@ func (p *pair) credit(m *arrival) {
 	if p.rank == p.channel.endpoint.me {
 		return
 	}
-	if p.owed += p.cost(m.size()); p.owed >= window/2 {
+	if p.owed += p.cost(len(m.data)); p.owed >= window/2 {
 		p.returnCredit()
 	}
 }

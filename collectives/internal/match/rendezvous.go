@@ -1,6 +1,7 @@
 package match
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
@@ -13,16 +14,17 @@ import (
 //
 //   - on one host the receiver reads the sender's buffer, and says when it has finished;
 //   - if it may not, or both ranks are idle, it sends a clear to send and gets pieces;
-//   - between hosts it sends a clear to send, and the network transfers the data.
+//   - between hosts it sends a clear to send, and the network transfers the data (see pull).
 type rendezvous struct {
-	request    *Request // nil once it has ended
-	id         uint64
-	handle     overshm.Handle // the sender's
-	remote     remote         // where the sender's data is
-	transferID uint64         // what the sender's pieces or its transfer go by
-	rest       []byte         // of the request's buffer
+	request *Request // nil once it has ended
+	id      uint64
+	handle  overshm.Handle // the sender's
+	remote  remote         // where the sender's data is
+	cleared clearance      // what the sender's pieces or its next transfer go by
+	rest    []byte         // of the request's buffer
 
 	moving   bool
+	began    time.Duration // to move, if the endpoint is Timed
 	inCopies node[rendezvous]
 	transfer transport.Transfer
 
@@ -49,7 +51,7 @@ func (r *Request) requestToSend() {
 	rv.remote = remote{id: rv.id, size: uint64(len(r.Data))}
 	if p.hostRank != otherHost {
 		rv.handle = r.channel.endpoint.host.Load().Expose(rv.id)
-		rv.remote.address = uint64(uintptr(unsafe.Pointer(&r.Data[0])))
+		rv.remote.address = uint64(uintptr(unsafe.Pointer(unsafe.SliceData(r.Data))))
 	}
 	if rv.handle == overshm.NoHandle {
 		p.holding = r
@@ -83,7 +85,12 @@ func (r *Request) isIdle() bool {
 
 func (rv *rendezvous) startMoving() {
 	r := rv.request
-	rv.moving = true
+	if rv.moving {
+		return
+	}
+	if rv.moving = true; r.channel.endpoint.Timed.Load() {
+		rv.began = r.channel.endpoint.Engine.Clock()
+	}
 	r.channel.endpoint.moving.Add(1)
 	r.queued.remove()
 	r.channel.moving.push(&r.queued, r)
@@ -93,29 +100,14 @@ func (rv *rendezvous) startMoving() {
 func (rv *rendezvous) clearToSend() {
 	r := rv.request
 	p := r.pair
-	rv.transferID = rv.id
-	if p.hostRank == otherHost {
-		var transferID uint32
-		transferID, rv.transfer = r.channel.endpoint.net.Pull(p.rank, rv.rest, rv.beginTransfer())
-		rv.transferID = uint64(transferID)
-	}
 	if rv.handle == overshm.NoHandle {
 		p.answered = r
 	}
-	p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.transferID))
-}
-
-// beginTransfer returns the network's callback for its end.
-func (rv *rendezvous) beginTransfer() (done func()) {
-	e := rv.request.channel.endpoint
-	e.transfers.Add(1)
-	return func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if rv.request != nil {
-			rv.request.pair.advances++
-			rv.request.finish(rv.abandoned)
-		}
+	if p.hostRank == otherHost {
+		rv.pull()
+	} else {
+		rv.cleared = clearance{transferID: rv.id}
+		p.send(kindClearToSend, rv.remote.id, bytesOf(&rv.cleared))
 	}
 }
 
@@ -130,15 +122,16 @@ func (rv *rendezvous) deliver(k kind, body []byte) {
 		}
 		return
 	case kindFinish:
+		r.Moved = decode[time.Duration](body)
 		r.finish(rv.mismatch)
 	case kindDecline:
 		p.send(kindFinish, decode[uint64](body), nil)
 		r.finish(nil) // only the receiver sees a mismatch
 	case kindClearToSend:
-		rv.transferID = decode[uint64](body)
+		rv.cleared = decode[clearance](body)
 		rv.startMoving()
 		if p.hostRank == otherHost {
-			rv.transfer = r.channel.endpoint.net.Push(p.rank, uint32(rv.transferID), rv.rest, rv.beginTransfer())
+			rv.push()
 		} else {
 			rv.startCopying()
 		}
@@ -149,6 +142,13 @@ func (rv *rendezvous) deliver(k kind, body []byte) {
 	p.flush()
 }
 
+func (rv *rendezvous) elapsed() time.Duration {
+	if rv.began == 0 {
+		return 0
+	}
+	return rv.request.channel.endpoint.Engine.Clock() - rv.began
+}
+
 // end parts a rendezvous from its request.
 func (rv *rendezvous) end() {
 	r := rv.request
@@ -156,6 +156,7 @@ func (rv *rendezvous) end() {
 	rv.stopCopying()
 	if rv.moving {
 		e.moving.Add(-1)
+		r.Moved = rv.elapsed()
 	}
 	if rv.transfer != nil {
 		e.transfers.Add(-1)

@@ -2,16 +2,13 @@ package match
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
-
-// subscribeAllAfter spares a receive from AnySource a frame to every member, unless
-// it has to wait long.
-const subscribeAllAfter = time.Second
 
 // A Message is what to send or to receive. A receive takes only an equal type
 // and count, unless it appends.
@@ -44,6 +41,14 @@ type Request struct {
 	order      uint64 // of a receive
 	rendezvous *rendezvous
 	watched    node[Request]
+	hold       Hold
+
+	guarded  bool // see Changed
+	checksum uint64
+	waitsAs  *arrival // of a synchronous send to this rank itself
+
+	// Moved is how long the data of a rendezvous took, if the endpoint is Timed.
+	Moved time.Duration
 
 	err         error
 	done        atomic.Bool
@@ -57,6 +62,13 @@ func (r *Request) Met() bool { return r.done.Load() }
 // PrepareToSleep implements progress.Condition.
 func (r *Request) PrepareToSleep() *progress.Signal { return &r.signal }
 
+func (r *Request) String() string {
+	if r.sending {
+		return fmt.Sprint("an ISend to job rank ", r.source)
+	}
+	return fmt.Sprint("an IRecv from job rank ", r.source)
+}
+
 // Err returns the result of a request that is done.
 func (r *Request) Err() error { return r.err }
 
@@ -66,7 +78,7 @@ func (r *Request) CallContext() context.Context { return r.ctx }
 // Reset readies a request that has succeeded, and that nobody else has,
 // for another start.
 func (r *Request) Reset() {
-	r.Data, r.ctx, r.done = nil, nil, atomic.Bool{}
+	r.Data, r.ctx, r.done, r.guarded, r.Moved = nil, nil, atomic.Bool{}, false, 0
 }
 
 // Wait drives the rank's traffic until r is done or limit has passed, and
@@ -76,14 +88,6 @@ func (r *Request) Wait(limit time.Duration) bool {
 		return true
 	}
 	e := r.channel.endpoint
-	if r.source == AnySource && limit > subscribeAllAfter {
-		if r.Wait(subscribeAllAfter) {
-			return true
-		}
-		e.mu.Lock()
-		r.channel.context.subscribeAll()
-		e.mu.Unlock()
-	}
 	if done := e.Engine.Wait(r.ctx, r, r.mode, limit); done || r.ctx.Err() == nil {
 		return done
 	}
@@ -98,7 +102,7 @@ func (r *Request) Done() <-chan struct{} {
 	e := r.channel.endpoint
 	e.Engine.PollHost() // for a caller that only looks, and never lets the background run
 	e.mu.Lock()
-	done, made := r.doneChannel.Get(r.Met())
+	done, made := r.doneChannel.Get(e.Engine, r)
 	e.mu.Unlock()
 	if made {
 		e.Engine.HandOver(r.mode)
@@ -109,8 +113,16 @@ func (r *Request) Done() <-chan struct{} {
 func (r *Request) finish(err error) {
 	r.queued.remove()
 	r.watched.remove()
+	r.hold.release()
 	if r.rendezvous != nil {
 		r.rendezvous.end()
+	}
+	if m := r.waitsAs; m != nil { // it was cancelled
+		r.waitsAs, m.sender = nil, nil
+		m.from.discard(m)
+	}
+	if r.guarded && err == nil && r.Changed() {
+		err = ErrChanged
 	}
 	r.doneChannel.Close()
 	ch := r.channel // once it is done, r may be started again

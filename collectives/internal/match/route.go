@@ -7,14 +7,15 @@ import (
 
 // A route is how this rank reaches another.
 type route struct {
-	rank      Rank
-	hostRank  int  // its number in shared memory, or otherHost
-	diverted  bool // its frames follow its backlog over the network
-	greeted   bool
-	knownType map[uint64]bool // it has been told their names
-	gone      bool            // nothing more is sent to it
-	reported  bool            // and the contexts have been told
-	lost      error           // why, unless it left in good order
+	rank         Rank
+	hostRank     int  // its number in shared memory, or otherHost
+	diverted     bool // its frames follow its backlog over the network
+	greeted      bool
+	transferSize int             // see pull
+	knownType    map[uint64]bool // it has been told their names
+	gone         bool            // nothing more is sent to it
+	reported     bool            // and the contexts have been told
+	lost         error           // why, unless it left in good order
 }
 
 const otherHost = -1
@@ -36,7 +37,7 @@ func (e *Endpoint) UseSharedMemory(host *overshm.Transport, ranks []Rank) {
 func (e *Endpoint) route(rank Rank) *route {
 	r := e.routes[rank]
 	if r == nil {
-		r = &route{rank: rank, hostRank: otherHost}
+		r = &route{rank: rank, hostRank: otherHost, transferSize: firstTransfer}
 		e.routes[rank] = r
 	}
 	return r

@@ -10,8 +10,10 @@ func (ch *Channel) TrySend(ctx context.Context, m *Message) bool {
 	}
 	ch.endpoint.mu.Lock()
 	p := ch.current().pair(m.Peer)
-	ok := ch.context.Err() == nil && ch.context.closing == nil && !p.left.Load() && p.unsent.first() == nil && p.maySend(m)
+	ok := ch.context.Err() == nil && ch.context.closing == nil && !p.left.Load() && p.unsent.first() == nil && p.maySend(m) &&
+		(ch.endpoint.buffers.written == nil || ch.conflict(m, true) == nil)
 	if ok {
+		ch.noteMessage(m.Peer, true)
 		p.sendEager(m)
 	}
 	ch.endpoint.mu.Unlock()
@@ -22,11 +24,12 @@ func (ch *Channel) TrySend(ctx context.Context, m *Message) bool {
 func (ch *Channel) Send(ctx context.Context, r *Request, m *Message) { ch.start(ctx, r, m, true) }
 
 func (p *pair) postSend(r *Request) {
-	switch e := p.channel.endpoint; {
-	case p.rank == e.me:
-		e.typeNames[r.Type.ID] = r.Type.Name
-		p.arrive(&arrival{typeID: r.Type.ID, count: r.Count, data: r.Data})
-		r.finish(nil)
+	if r.Nonblocking && p.channel.synchronous() {
+		r.guard()
+	}
+	switch {
+	case p.rank == p.channel.endpoint.me:
+		p.sendToSelf(r)
 	case p.left.Load():
 		r.finish(ErrLeft)
 	default:
@@ -56,18 +59,22 @@ func (p *pair) flush() {
 }
 
 func (p *pair) maySend(m *Message) bool {
-	return p.holding == nil && p.spent+p.cost(len(m.Data)) <= window
+	return p.holding == nil && p.spent+p.costOf(m) <= window
 }
 
-// cost is how much of the window a message of this size takes.
-func (p *pair) cost(size int) int {
-	switch {
-	case p.channel.tag.ofCollectives():
-		return 0
-	case size > p.channel.maxEager:
-		return overhead
+func (p *pair) costOf(m *Message) int {
+	if len(m.Data) > p.channel.maxEager {
+		return p.cost(0)
 	}
-	return overhead + size
+	return p.cost(len(m.Data))
+}
+
+// cost is how much of the window a message takes that brings so many bytes with it.
+func (p *pair) cost(eager int) int {
+	if p.channel.tag.ofCollectives() {
+		return 0
+	}
+	return overhead + eager
 }
 
 func (p *pair) sendEager(m *Message) {
@@ -78,7 +85,7 @@ func (p *pair) sendEager(m *Message) {
 
 // prepare comes before the first frame of a message.
 func (p *pair) prepare(m *Message) {
-	p.spent += p.cost(len(m.Data))
+	p.spent += p.costOf(m)
 	if m.Type == p.lastType {
 		return
 	}

@@ -23,17 +23,26 @@ func (c *Context) Channel(tag Tag) *Channel {
 	return c.channel(tag)
 }
 
+func (ch *Channel) setMaxEager() {
+	switch {
+	case ch.tag.ofCollectives():
+		ch.maxEager = MaxCollectiveEager
+	case ch.context.Synchronous:
+		ch.maxEager = -1
+	default:
+		ch.maxEager = MaxEager
+	}
+}
+
 func (c *Context) channel(tag Tag) *Channel {
 	ch := c.channels[tag]
 	if ch == nil {
 		if len(c.channels) >= max(keptChannels, c.sweepAt) {
 			c.sweep()
 		}
-		ch = &Channel{context: c, endpoint: c.endpoint, tag: tag, maxEager: MaxEager, pairs: map[Rank]*pair{}}
+		ch = &Channel{context: c, endpoint: c.endpoint, tag: tag, pairs: map[Rank]*pair{}}
 		c.channels[tag] = ch
-		if tag.ofCollectives() {
-			ch.maxEager = MaxCollectiveEager
-		}
+		ch.setMaxEager()
 	}
 	return ch
 }

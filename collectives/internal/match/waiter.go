@@ -21,11 +21,14 @@ func (e *LeftError) Error() string { return fmt.Sprintf("job rank %d has closed 
 // group, or a [LeftError]. What follows from that is up to the caller.
 type Waiter struct {
 	Context *Context
-	parent  *Context
+
+	// Waited, if set, is told how long each wait took before the ranks had agreed.
+	Waited func(peer Rank, d time.Duration)
+
+	parent *Context
 
 	ctx       context.Context
 	committed bool
-	asleep    atomic.Int64 // when the call first slept, by the engine's clock
 
 	// Of the wait under way.
 	awaited          progress.Condition
@@ -55,31 +58,24 @@ func (w *Waiter) Begin(ctx context.Context) { w.ctx, w.committed = ctx, false }
 func (w *Waiter) CallContext() context.Context { return w.ctx }
 
 // Commit says that the ranks have agreed. The call then goes on past its context
-// until one wait lasts for Grace, so that it ends alike for all.
+// until nothing has moved for Grace, so that it ends alike for all.
 func (w *Waiter) Commit() { w.committed = true }
-
-// End ends a call.
-func (w *Waiter) End() {
-	if w.asleep.Load() != 0 {
-		w.asleep.Store(0)
-	}
-}
-
-// Stalled returns how long ago the call under way first had to sleep, or 0. Any
-// goroutine may call it.
-func (w *Waiter) Stalled() time.Duration {
-	if since := w.asleep.Load(); since != 0 {
-		return w.Context.endpoint.Engine.Clock() - time.Duration(since)
-	}
-	return 0
-}
 
 // Await waits for a condition that peer brings about. Context.Changed is what
 // wakes it; c.PrepareToSleep is called only to say that the wait is about to sleep.
 func (w *Waiter) Await(peer Rank, c progress.Condition, m progress.Mode) error {
 	w.awaited, w.peer, w.left, w.leftParent = c, peer, nil, nil
 	engine := w.Context.endpoint.Engine
-	if !w.committed || !engine.Wait(context.Background(), w, m, Grace) {
+	switch {
+	case w.committed:
+		if !engine.Wait(w.ctx, w, m, progress.Forever) {
+			w.awaitWhileMoving(m)
+		}
+	case w.Waited != nil:
+		start := engine.Clock()
+		engine.Wait(w.ctx, w, m, progress.Forever)
+		w.Waited(peer, engine.Clock()-start)
+	default:
 		engine.Wait(w.ctx, w, m, progress.Forever)
 	}
 	// The peer may have done its part just before whatever else happened.
@@ -93,6 +89,20 @@ func (w *Waiter) Await(peer Rank, c progress.Condition, m progress.Mode) error {
 		return &LeftError{peer}
 	}
 	return w.ctx.Err()
+}
+
+// awaitWhileMoving goes on past the context, until nothing has moved for Grace.
+func (w *Waiter) awaitWhileMoving(m progress.Mode) {
+	e := w.Context.endpoint
+	for movedAt := e.Engine.Clock(); e.Engine.Clock()-movedAt < Grace; {
+		if e.Engine.Wait(context.Background(), w, m, transferTime) {
+			return
+		}
+		w.Context.awaited.Store(uint32(w.peer) + 1)
+		e.mu.Lock()
+		movedAt = max(movedAt, w.Context.askWhetherMoving())
+		e.mu.Unlock()
+	}
 }
 
 // Finish waits for a request, and returns its result.
@@ -134,7 +144,7 @@ func (w *Waiter) Met() bool { return w.awaited.Met() || w.Err() != nil || w.wasL
 
 // PrepareToSleep implements progress.Condition for the wait under way.
 func (w *Waiter) PrepareToSleep() *progress.Signal {
-	w.asleep.CompareAndSwap(0, int64(w.Context.endpoint.Engine.Clock()))
+	w.Context.awaited.Store(uint32(w.peer) + 1)
 	// A request ends by itself if its peer leaves, unless it is still arriving.
 	if _, isRequest := w.awaited.(*Request); !isRequest {
 		w.left = w.Context.Subscribe(w.peer)

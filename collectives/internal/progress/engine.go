@@ -63,7 +63,9 @@ type Engine struct {
 
 	pollers   atomic.Int32 // waiters that are past their spins
 	scheduled atomic.Int64 // when one of them last let other goroutines run
-	spare     chan *sleeper
+
+	sleepers     sleepers
+	doneChannels doneChannels
 
 	// What the rank's goroutines and the background tell each other.
 	driven        atomic.Bool // they have done work since it last looked
@@ -83,9 +85,10 @@ type Engine struct {
 // New returns an engine that is yet to be started.
 func New(s Source, p *Policy) *Engine {
 	e := &Engine{
-		source: s, made: time.Now(), spare: make(chan *sleeper, 16),
+		source: s, made: time.Now(),
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
+	e.sleepers.all, e.doneChannels.all = map[*sleeper]struct{}{}, map[*doneChannel]struct{}{}
 	e.SetPolicy(p)
 	e.networkWanted.Store(int64(-time.Minute)) // long ago
 	return e

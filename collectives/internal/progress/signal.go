@@ -3,7 +3,6 @@ package progress
 import (
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // A Signal wakes the goroutines that sleep on it. Its zero value is ready.
@@ -14,28 +13,6 @@ import (
 type Signal struct {
 	mu    sync.Mutex
 	first atomic.Pointer[sleeper]
-}
-
-type sleeper struct {
-	woken chan struct{}
-	timer *time.Timer
-	next  *sleeper
-}
-
-func (e *Engine) newSleeper() *sleeper {
-	select {
-	case s := <-e.spare:
-		return s
-	default:
-		return &sleeper{woken: make(chan struct{}, 1), timer: time.NewTimer(Forever)}
-	}
-}
-
-func (e *Engine) keepSleeper(s *sleeper) {
-	select {
-	case e.spare <- s:
-	default:
-	}
 }
 
 // Notify wakes the sleepers. It is one load if there are none.

@@ -51,18 +51,26 @@ func (e *Engine) Wait(ctx context.Context, c Condition, m Mode, limit time.Durat
 			e.PollHost()
 		}
 	}
-	now := e.Clock()
-	for deadline := now + limit; !c.Met(); now = e.Clock() {
+	var s *sleeper
+	start, met := e.Clock(), true
+	for now, deadline := start, start+limit; !c.Met(); now = e.Clock() {
 		if ctx.Err() != nil || now >= deadline {
-			return false
+			met = false
+			break
 		}
 		if m == Passive || !e.poll(ctx, c, m, now, deadline) {
-			e.sleep(ctx, c, m, deadline)
+			if s == nil {
+				s = e.addSleeper(c, start)
+			}
+			e.sleep(ctx, c, s, m, deadline)
 		} else if c.Met() {
 			break
 		}
 	}
-	return true
+	if s != nil {
+		e.removeSleeper(s)
+	}
+	return met
 }
 
 // PollHost does the work in shared memory, and reports whether there was any.
@@ -148,14 +156,15 @@ func (e *Engine) yield(p *Policy, turn int, schedule bool) {
 }
 
 // sleep leaves the traffic to the background until c's signal is notified.
-func (e *Engine) sleep(ctx context.Context, c Condition, m Mode, deadline time.Duration) {
-	signal, s := c.PrepareToSleep(), e.newSleeper()
-	defer e.keepSleeper(s)
+func (e *Engine) sleep(ctx context.Context, c Condition, s *sleeper, m Mode, deadline time.Duration) {
+	signal := c.PrepareToSleep()
 	signal.enlist(s)
 	defer signal.dismiss(s)
+	round := e.sleepers.round.Load()
 	if c.Met() {
 		return
 	}
+	e.noteUnmet(s, round)
 	e.HandOver(m)
 	s.timer.Reset(deadline - e.Clock())
 	select {

@@ -36,7 +36,7 @@ var allowedCores = regexp.MustCompile(`Cpus_allowed_list:.*`)
 
 // FromEnvironment returns the settings that hold without options.
 func FromEnvironment() (*Settings, error) {
-	s := &Settings{Config: team.Config{Output: os.Stdout}, Connect: connect}
+	s := &Settings{Config: team.Config{Output: os.Stdout, OwnsProcess: true}, Connect: connect}
 	var err error
 	if s.Host, err = os.Hostname(); err != nil {
 		return nil, err
@@ -54,6 +54,16 @@ func FromEnvironment() (*Settings, error) {
 		return nil, fmt.Errorf("TUTTI_SHM is %q: want on or off", value)
 	}
 
+	if s.Strict, err = flag("TUTTI_STRICT"); err != nil {
+		return nil, err
+	}
+	if s.Profile, err = flag("TUTTI_PROFILE"); err != nil {
+		return nil, err
+	}
+	if s.Trace = os.Getenv("TUTTI_TRACE"); s.Profile {
+		s.ProfileOutput = os.Stderr
+	}
+
 	s.WarnAfter = time.Minute
 	if value := os.Getenv("TUTTI_STALL_WARNING"); value != "" {
 		if s.WarnAfter, err = time.ParseDuration(value); err != nil || s.WarnAfter < 0 {
@@ -61,6 +71,14 @@ func FromEnvironment() (*Settings, error) {
 		}
 	}
 	return s, nil
+}
+
+func flag(variable string) (bool, error) {
+	value := os.Getenv(variable)
+	if value != "" && value != "0" && value != "1" {
+		return false, fmt.Errorf("%s is %q: want 1 or 0", variable, value)
+	}
+	return value == "1", nil
 }
 
 func connect(ctx context.Context, s *Settings) error {

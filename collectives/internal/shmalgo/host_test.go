@@ -36,7 +36,7 @@ func newHosts(t *testing.T, start uint32) (hosts []*Host) {
 			assert.NoError(t, net.Close(true))
 			endpoint.Close()
 		})
-		waiter := &match.Waiter{Context: endpoint.Open(1, members)}
+		waiter := &match.Waiter{Context: endpoint.Open(1, members, match.Options{})}
 		waiter.Begin(t.Context())
 		h := NewHost(control, members, me, apart, waiter)
 		h.UseStages(stages)

@@ -27,6 +27,9 @@ type Rank = world.Rank
 // ErrClosed says that this rank is closing the job.
 var ErrClosed = errors.New("the job is closed")
 
+// ErrAbandoned says that a rank had given up on making a team before this one began.
+var ErrAbandoned = errors.New("the attempt was given up")
+
 // Config is how one rank takes part in a job.
 type Config struct {
 	Net       transport.Transport
@@ -39,6 +42,12 @@ type Config struct {
 	Output    io.Writer        // of Print
 	WarnAfter time.Duration
 	Logger    *slog.Logger // nil for slog's default at the time
+
+	Strict        bool
+	OwnsProcess   bool      // no other rank runs in it
+	Profile       bool      // on any rank, has all keep one
+	ProfileOutput io.Writer // on rank 0, has the job's printed
+	Trace         string    // on rank 0, the file to write
 }
 
 // Log returns the logger to use.
@@ -49,9 +58,16 @@ type Job struct {
 	Config
 	Endpoint *match.Endpoint
 
-	hosts    []uint64 // of each job rank
-	printer  *printer
-	watchdog watchdog
+	ranks     []Rank   // all, in order
+	hosts     []uint64 // of each job rank
+	hostNames atomic.Pointer[func(Rank) string]
+	printer   printer
+	watchdog  watchdog
+	detector  *detector
+	recording *recording // nil without a profile or a trace
+
+	serial         atomic.Uint64
+	warnedOfMemory sync.Once
 
 	staged         atomic.Int32 // teams that have stages
 	creatingNative sync.Mutex   // see Team.create
@@ -59,31 +75,44 @@ type Job struct {
 	closing        atomic.Bool
 
 	mu    sync.Mutex
-	teams map[*Team]io.Closer // to their owners; nil while one is being made
+	teams map[*match.Context]owned
+}
+
+// An owned team has no owner while it is being made.
+type owned struct {
+	team  *Team
+	owner io.Closer
 }
 
 // The ids of the job's own contexts. Those of later teams are hashes.
 const (
 	WholeJobID = iota + 1
 	printID
+	detectorID
+	recordingID
 )
 
 // Open takes over the network, and returns the team of all ranks. The job lasts
 // until Close, or if Open fails until it returns.
 func Open(ctx context.Context, c Config) (*Team, error) {
-	j := &Job{Config: c, Endpoint: match.NewEndpoint(c.Net, cmp.Or(c.Policy, progress.SharedCore)), teams: map[*Team]io.Closer{}}
-	ranks := FirstRanks(int(c.Net.Size()))
-	j.printer = newPrinter(j.Endpoint.Open(printID, ranks), c.Net.Rank(), c.Output)
+	j := &Job{Config: c, Endpoint: match.NewEndpoint(c.Net, cmp.Or(c.Policy, progress.SharedCore)), teams: map[*match.Context]owned{}}
+	j.ranks = FirstRanks(int(c.Net.Size()))
+	j.printer.relay, j.detector = j.newRelay(printID, j.write), j.newDetector()
+	j.Endpoint.OnUnclaimed = func(m match.Unclaimed) {
+		j.Log().Warn(fmt.Sprintf("tutti: a message of %d %s from job rank %d was never received: it came after Close", m.Count, m.Type, m.From),
+			"rank", c.Net.Rank(), "tag", m.Tag)
+	}
 	j.startWatchdog()
 
-	t := j.newTeam(WholeJobID, ranks, nil)
+	t := j.newTeam(WholeJobID, j.ranks, nil)
 	err := t.Run(ctx, Claim(call.NameOpen, "", nil))
 	if err == nil {
-		err = t.proceed(ctx, call.NameOpen, t.locateRanks, t.findLayout, t.connectHost, t.mapSlots)
+		err = t.proceed(ctx, call.NameOpen, t.locateRanks, t.findLayout, t.nameHosts, t.connectHost, t.mapSlots, t.startRecording)
 	}
 	if err != nil {
 		return nil, errors.Join(t.discard(err), j.leave(true))
 	}
+	t.timeWaits()
 	return t, nil
 }
 
@@ -113,15 +142,24 @@ func (t *Team) NewTeam(ctx context.Context, id uint64, ranks []Rank, own func(*T
 	shake := j.newTeam(^id, t.JobRanks(sorted), sorted)
 	sub.waiter.Follow(t.Context)
 	shake.waiter.Follow(t.Context)
-	err := shake.discard(shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil)))
+	if _, abandoned := errors.AsType[*Stall](shake.Context.Err()); abandoned {
+		return sub.discard(shake.discard(fmt.Errorf("%w: %w", ErrAbandoned, shake.Context.Err())))
+	}
+	err := shake.Run(ctx, Claim(call.NameNewGroup, fmt.Sprint("of ranks ", ranks), nil))
 	if err == nil {
 		err = sub.proceed(ctx, call.NameNewGroup, sub.findLayout, sub.mapSlots)
 	}
-	if err != nil {
+	if err == nil {
+		// A member may break either team as soon as it returns, so it first waits for the
+		// others where neither can disturb them.
+		shake.waiter.Follow(nil)
+		sub.waiter.Follow(nil)
+		err = shake.proceed(ctx, call.NameNewGroup, shake.all.Barrier)
+	}
+	if shake.discard(err) != nil {
 		// This also tells a rank that came just in time to pass the handshake.
 		return sub.discard(err)
 	}
-	sub.waiter.Follow(nil)
 	j.adopt(sub, own(sub))
 	return nil
 }
@@ -155,13 +193,36 @@ func (t *Team) discard(err error) error {
 func (j *Job) adopt(t *Team, owner io.Closer) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.teams[t] = owner
+	j.teams[t.Context] = owned{t, owner}
 }
 
 func (j *Job) forget(t *Team) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	delete(j.teams, t)
+	delete(j.teams, t.Context)
+}
+
+func (j *Job) teamOf(c *match.Context) *Team {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.teams[c].team
+}
+
+func (j *Job) openTeams() (teams []*Team) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, o := range j.teams {
+		teams = append(teams, o.team)
+	}
+	return teams
+}
+
+// warnOfMemory logs once, since a job that has run out of something goes on doing so.
+func (j *Job) warnOfMemory(cause error) {
+	j.warnedOfMemory.Do(func() {
+		j.Log().Warn("tutti: a group does without shared memory, which makes it several times slower",
+			"rank", j.Net.Rank(), "host", j.Host, "cause", cause)
+	})
 }
 
 // Close closes the teams that are still open, and then the transports. In a
@@ -179,23 +240,28 @@ func (j *Job) closeOwners() (err error) {
 	j.mu.Lock()
 	owners := slices.Collect(maps.Values(j.teams))
 	j.mu.Unlock()
-	for _, owner := range owners {
-		if owner != nil {
-			err = errors.Join(err, owner.Close())
+	for _, o := range owners {
+		if o.owner != nil {
+			err = errors.Join(err, o.owner.Close())
 		}
 	}
 	return err
 }
 
 func (j *Job) leave(hurry bool) error {
-	j.watchdog.stop()
 	j.Endpoint.Retire()
 	defer j.Endpoint.Close()
-	defer j.printer.close() // late: rank 0 prints for others while it lingers
+	// Late: while it lingers, rank 0 prints for others, and finds their deadlocks.
+	defer j.watchdog.stop()
+	defer j.printer.close()
 	if j.WarnAfter > 0 {
 		defer time.AfterFunc(j.WarnAfter, func() {
 			j.Log().Warn("tutti: Close is still waiting for other ranks to close", "rank", j.Net.Rank(), "waited", j.WarnAfter)
 		}).Stop()
+	}
+	if j.recording != nil {
+		defer j.recording.close()
+		j.recording.finish(hurry)
 	}
 	return j.Net.Close(hurry)
 }

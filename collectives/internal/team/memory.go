@@ -136,7 +136,7 @@ func (t *Team) allSucceed(failure error) (bool, error) {
 	failed := []byte{0}
 	if failure != nil {
 		failed[0] = 1
-		t.Job.Log().Debug("tutti: a group does without shared memory", "rank", t.Job.Net.Rank(), "cause", failure)
+		t.Job.warnOfMemory(failure)
 	}
 	err := t.all.Merge(failed)
 	return err == nil && failed[0] == 0, err

@@ -93,6 +93,7 @@ func (t *Team) natively(among *peers, buf []byte, run func(segment []byte) error
 		if err := t.uninterruptibly(func() error { return run(segment) }); err != nil {
 			return err
 		}
+		t.Context.NoteMoved()
 	}
 	return nil
 }

@@ -3,14 +3,13 @@ package team
 import (
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
-	"slices"
+	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/tutti-hpc/tutti/collectives/internal/match"
-	"github.com/tutti-hpc/tutti/internal/elem"
 )
 
 const answerTime = time.Second
@@ -21,29 +20,47 @@ const answerTime = time.Second
 type rollCalls struct {
 	mu     sync.Mutex
 	rolls  map[uint32]*roll
-	serial uint32
+	called uint32
 
-	reported atomic.Pointer[report] // another rank's, to be logged here too
+	reported atomic.Pointer[Report] // another rank's, to be logged here too
 	warning  atomic.Bool            // the watchdog is at it, and has warnedAt
 	warnedAt time.Time
 }
 
 type roll struct {
 	answered, present []bool
+	doing             map[int]string // of those that are absent
 }
 
-type report struct {
-	call    uint64
-	missing []Rank
+// A Report says who was not in a call.
+type Report struct {
+	Call    uint64
+	Missing []Rank
+	Untold  int    // how many more were missing than a rank was told of
+	Where   string // the first few of them run, and what they do
 }
+
+// Who names the missing ranks.
+func (r *Report) Who() string {
+	who := NameRanks(r.Missing[:min(len(r.Missing), maxNamed)])
+	if more := len(r.Missing) + r.Untold - maxNamed; more > 0 {
+		who += fmt.Sprintf(" and %d more", more)
+	}
+	return who
+}
+
+const (
+	maxTold      = 256 // missing ranks, or a report to all would grow with the square of the job
+	maxDescribed = 4
+)
 
 type controlKind uint8
 
 const (
 	controlAsk controlKind = iota
 	controlPresent
-	controlAbsent
-	controlReport // the missing ranks follow
+	controlAbsent // what the rank does instead follows
+	controlReport // a Report follows
 )
 
 // A control message's ending says whether and why its sender has given up.
@@ -71,7 +88,7 @@ func (m control) cause() error {
 
 // callRoll returns the ranks that are not in the call with this number. With a
 // cause, it also tells them that this rank has given up.
-func (t *Team) callRoll(number uint64, cause error) (missing []Rank) {
+func (t *Team) callRoll(number uint64, cause error) *Report {
 	m := control{Kind: controlAsk, Call: number}
 	if errors.Is(cause, context.DeadlineExceeded) {
 		m.Ending = pastDeadline
@@ -79,16 +96,16 @@ func (t *Team) callRoll(number uint64, cause error) (missing []Rank) {
 		m.Ending = cancelled
 	}
 	size := len(t.Ranks)
-	r := &roll{answered: make([]bool, size), present: make([]bool, size)}
+	r := &roll{answered: make([]bool, size), present: make([]bool, size), doing: map[int]string{}}
 	t.mu.Lock()
-	t.serial++
+	t.called++
 	if t.rolls == nil {
 		t.rolls = map[uint32]*roll{}
 	}
-	m.Roll, t.rolls[t.serial] = t.serial, r
+	m.Roll, t.rolls[t.called] = t.called, r
 	t.mu.Unlock()
 
-	t.record(m.Roll, t.Me, true)
+	t.record(m.Roll, t.Me, true, "")
 	t.tellOthers(m.encode())
 	left := make([]*atomic.Bool, size)
 	for i, rank := range t.Ranks {
@@ -110,18 +127,32 @@ func (t *Team) callRoll(number uint64, cause error) (missing []Rank) {
 	t.mu.Lock()
 	delete(t.rolls, m.Roll)
 	t.mu.Unlock()
+	report := &Report{Call: number}
 	if interrupted {
-		return nil
+		return report
 	}
+	var where []string
 	for i, present := range r.present {
-		if !present {
-			missing = append(missing, t.labels[i])
+		if present {
+			continue
+		}
+		report.Missing = append(report.Missing, t.labels[i])
+		doing := r.doing[i]
+		if !r.answered[i] {
+			doing = map[bool]string{true: "it has closed the group", false: "it does not answer"}[left[i].Load()]
+		}
+		if len(where) < maxDescribed {
+			where = append(where, t.Locate(i)+", and "+doing)
 		}
 	}
+	report.Where = strings.Join(where, "; ")
+
+	told := *report
+	told.Missing, told.Untold = told.Missing[:min(len(told.Missing), maxTold)], max(len(told.Missing)-maxTold, 0)
+	encoded, _ := json.Marshal(told) // which holds only numbers and text
 	m.Kind = controlReport
-	encoded := append(m.encode(), elem.Bytes(missing)...)
-	t.tellOthers(encoded[:min(len(encoded), match.MaxControl)])
-	return missing
+	t.tellOthers(append(m.encode(), encoded...))
+	return report
 }
 
 func (t *Team) tellOthers(message []byte) {
@@ -132,10 +163,13 @@ func (t *Team) tellOthers(message []byte) {
 	}
 }
 
-func (t *Team) record(serial uint32, rank int, present bool) {
+func (t *Team) record(serial uint32, rank int, present bool, doing string) {
 	t.mu.Lock()
 	if r := t.rolls[serial]; r != nil {
 		r.answered[rank], r.present[rank] = true, present
+		if !present {
+			r.doing[rank] = doing
+		}
 	}
 	t.mu.Unlock()
 	t.Context.Changed.Notify()
@@ -158,19 +192,22 @@ func (t *Team) onControl(from Rank, data []byte) {
 			s.asked.Store(true)
 			t.Context.Changed.Notify()
 		}
-		answer := control{Kind: controlAbsent, Roll: m.Roll}
-		if t.Entered() >= m.Call {
-			answer.Kind = controlPresent
+		answer := control{Kind: controlPresent, Roll: m.Roll}.encode()
+		if t.Entered() < m.Call {
+			answer = append(control{Kind: controlAbsent, Roll: m.Roll}.encode(), t.Job.doing()...)
 		}
-		t.Context.SendControl(from, answer.encode())
+		t.Context.SendControl(from, answer)
 	case controlPresent, controlAbsent:
-		t.record(m.Roll, t.index[from], m.Kind == controlPresent)
+		t.record(m.Roll, t.index[from], m.Kind == controlPresent, string(data[size:]))
 	case controlReport:
-		missing := elem.As[Rank](slices.Clone(data[size:]))
-		if s != nil {
-			t.setMissing(s, missing)
-		} else if m.Ending == goesOn {
-			t.reported.Store(&report{call: m.Call, missing: missing})
+		report := new(Report)
+		switch err := json.Unmarshal(data[size:], report); {
+		case err != nil:
+			t.Context.BreakEverywhere(err)
+		case s != nil:
+			t.setReport(s, report)
+		case m.Ending == goesOn:
+			t.reported.Store(report)
 		}
 	}
 }

@@ -21,24 +21,18 @@ const leftGrace = 200 * time.Millisecond
 type Stall struct {
 	Cause error // the context's error on the rank that gave up
 
-	by      Rank
-	began   time.Time
-	asked   atomic.Bool // another rank calls the roll
-	missing atomic.Pointer[[]Rank]
+	by     Rank
+	began  time.Time
+	asked  atomic.Bool // another rank calls the roll
+	report atomic.Pointer[Report]
 }
 
-// Missing returns the ranks that were not in the call, or nil if that is not
-// known yet.
-func (s *Stall) Missing() []Rank {
-	if missing := s.missing.Load(); missing != nil {
-		return *missing
-	}
-	return nil
-}
+// Report is empty while it is not known who was missing.
+func (s *Stall) Report() *Report { return cmp.Or(s.report.Load(), new(Report)) }
 
 func (s *Stall) Error() string {
-	if missing := s.Missing(); len(missing) > 0 {
-		return fmt.Sprintf("%s did not arrive before rank %d gave up: %v", NameRanks(missing), s.by, s.Cause)
+	if r := s.Report(); len(r.Missing) > 0 {
+		return fmt.Sprintf("%s did not arrive before rank %d gave up: %v", r.Who(), s.by, s.Cause)
 	}
 	return fmt.Sprintf("rank %d gave up waiting: %v", s.by, s.Cause)
 }
@@ -53,9 +47,9 @@ func (t *Team) stall(by int, cause error) (s *Stall) {
 	return s
 }
 
-// setMissing lets the first report stand.
-func (t *Team) setMissing(s *Stall, missing []Rank) {
-	s.missing.CompareAndSwap(nil, &missing)
+// setReport lets the first stand.
+func (t *Team) setReport(s *Stall, r *Report) {
+	s.report.CompareAndSwap(nil, r)
 	t.Context.Changed.Notify()
 }
 
@@ -83,7 +77,7 @@ func (t *Team) fail(reason error) (report error) {
 // goroutine may call it.
 func (t *Team) GiveUp(cause error) error {
 	if s := t.stall(t.Me, cause); s != nil && !t.await(t.stagger(), s.asked.Load) {
-		t.setMissing(s, t.callRoll(t.Entered(), cause))
+		t.setReport(s, t.callRoll(t.Entered(), cause))
 	}
 	return t.awaitReport()
 }
@@ -97,7 +91,7 @@ func (t *Team) stagger() time.Duration {
 // awaitReport returns what broke the team, once there is no more to learn.
 func (t *Team) awaitReport() error {
 	if s, ok := errors.AsType[*Stall](t.Context.Err()); ok {
-		t.await(time.Until(s.began.Add(answerTime*7/4)), func() bool { return s.missing.Load() != nil })
+		t.await(time.Until(s.began.Add(answerTime*7/4)), func() bool { return s.report.Load() != nil })
 	}
 	return t.Context.Err()
 }

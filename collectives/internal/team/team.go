@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/callsite"
 	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/msgalgo"
@@ -24,7 +25,9 @@ type Team struct {
 	layout
 
 	index  map[Rank]int // into Ranks
-	labels []Rank       // what errors call each rank
+	serial uint64       // among the job's teams
+	madeAt [16]uintptr
+	labels []Rank // what errors call each rank
 
 	waiter  match.Waiter
 	all     peers
@@ -33,9 +36,10 @@ type Team struct {
 	staging staging
 
 	entered atomic.Uint64 // an entry
-	ahead   headStart     // how much of the next Run is done
-	packed  []byte        // scratch for inline payloads
-	large   call.Call     // whose payload is being moved
+	waited  atomic.Int64
+	ahead   headStart // how much of the next Run is done
+	packed  []byte    // scratch for inline payloads
+	large   call.Call // whose payload is being moved
 	rollCalls
 }
 
@@ -63,11 +67,14 @@ func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
 		t.index[rank] = i
 	}
 	t.Me = t.index[j.Net.Rank()]
-	t.Context = j.Endpoint.Open(id, slices.Sorted(slices.Values(ranks)))
+	t.Context = j.Endpoint.Open(id, slices.Sorted(slices.Values(ranks)), match.Options{Synchronous: j.Strict})
+	callsite.Capture(t.madeAt[:])
 	t.waiter.Context = t.Context
 	t.all.Peers = msgalgo.NewPeers(&t.waiter, ranks, t.Me)
-	t.Context.Listen(t.onControl)
+	t.serial = j.serial.Add(1)
+	t.timeWaits()
 	j.adopt(t, nil)
+	t.Context.Listen(t.onControl)
 	return t
 }
 
@@ -80,7 +87,10 @@ func (t *Team) Index(jobRank Rank) (i int, ok bool) {
 // Entered is the number of calls that this rank has begun.
 func (t *Team) Entered() uint64 { return entry(t.entered.Load()).number() }
 
-func (t *Team) enter(name call.Name) { t.entered.Store((t.Entered()+1)<<8 | uint64(name)) }
+func (t *Team) enter(name call.Name) {
+	t.entered.Store((t.Entered()+1)<<8 | uint64(name))
+	t.Context.NoteCollective()
+}
 
 // Announce does what it can of c without waiting. The next Run is of c. On one
 // host, the other ranks need no more from this one to finish a small call.
@@ -145,7 +155,6 @@ func (t *Team) average(c *call.Call) {
 
 // end ends a call. Any error but a mismatch breaks the team.
 func (t *Team) end(err error) error {
-	t.waiter.End()
 	if err == nil {
 		return nil
 	}

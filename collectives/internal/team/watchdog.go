@@ -1,32 +1,58 @@
 package team
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/callsite"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
+	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
-// The watchdog looks at the job's teams from outside, and logs who is missing
-// from a long wait, once in each WarnAfter.
+// watchTick is how often the watchdog looks, at least.
+const watchTick = 250 * time.Millisecond
+
+// The watchdog looks at the rank's sleeping waits from outside. It logs the long ones,
+// once in each WarnAfter, and drives the search for deadlocks.
 type watchdog struct {
 	stopping chan struct{}
 	running  sync.WaitGroup
 }
 
+// A wait is one need of a goroutine that sleeps, or is blocked on a request's Done.
+type wait struct {
+	match.Need
+	team  *Team
+	since time.Duration
+	stack [32]uintptr
+	round uint64
+}
+
 func (j *Job) startWatchdog() {
-	w := &j.watchdog
-	w.stopping = make(chan struct{})
-	if j.WarnAfter <= 0 {
-		return
+	w, tick := &j.watchdog, watchTick
+	if j.WarnAfter > 0 {
+		tick = min(max(j.WarnAfter/8, time.Millisecond), tick)
 	}
+	w.stopping = make(chan struct{})
 	w.running.Go(func() {
-		ticker := time.NewTicker(min(max(j.WarnAfter/8, time.Millisecond), time.Second))
-		defer ticker.Stop()
-		for {
+		timer := time.NewTimer(tick)
+		defer timer.Stop()
+		for before := time.Duration(0); ; {
 			select {
 			case <-w.stopping:
 				return
-			case <-ticker.C:
-				j.checkTeams()
+			case <-timer.C:
+			}
+			waits := j.waits()
+			now := j.Endpoint.Engine.Clock()
+			j.warn(waits, before, now)
+			if before = now; j.detector.step(waits, now) {
+				timer.Reset(min(tick, watchTick/10))
+			} else {
+				timer.Reset(tick)
 			}
 		}
 	})
@@ -38,33 +64,67 @@ func (w *watchdog) stop() {
 	w.running.Wait()
 }
 
-func (j *Job) checkTeams() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for t := range j.teams {
-		if t.waiter.Stalled() >= j.WarnAfter && !t.warning.Swap(true) {
-			j.watchdog.running.Go(t.warn)
+// waits returns those in the job's teams, oldest first.
+func (j *Job) waits() (all []wait) {
+	see := func(s *progress.Sleeper) {
+		if needer, ok := s.Condition.(match.Needer); ok {
+			for _, n := range needer.Needs() {
+				all = append(all, wait{Need: n, since: s.Since, stack: s.Stack, round: s.Round})
+			}
+		}
+	}
+	engine := j.Endpoint.Engine
+	engine.Sleepers(see)
+	engine.Receivers(engine.Clock(), see)
+	for i := range all {
+		all[i].team = j.teamOf(all[i].Context)
+	}
+	all = slices.DeleteFunc(all, func(w wait) bool { return w.team == nil })
+	slices.SortStableFunc(all, func(a, b wait) int { return cmp.Compare(a.since, b.since) })
+	return all
+}
+
+// warn logs the waits that have passed a multiple of WarnAfter between two times.
+func (j *Job) warn(waits []wait, before, now time.Duration) {
+	const maxWarnings = 8
+	warnings := 0
+	for _, w := range waits {
+		t, waited := w.team, now-w.since
+		switch ofCollective := w.Tag < match.UserTag; {
+		case w.Peer == match.AnySource: // a server may be idle for ever
+			if !ofCollective && waited >= match.SubscribeAllAfter {
+				w.Context.SubscribeAll()
+			}
+		case j.WarnAfter == 0 || waited < j.WarnAfter:
+		case ofCollective:
+			if !t.warning.Swap(true) {
+				j.watchdog.running.Go(func() { t.warn(waited) })
+			}
+		case waited/j.WarnAfter > (before-w.since)/j.WarnAfter && warnings < maxWarnings:
+			warnings++
+			site, peer := callsite.Find(w.stack[:]), t.index[w.Peer]
+			j.Log().Warn(fmt.Sprintf("tutti: a message is still waiting for rank %d", peer), "rank", t.Me, "call", site.Call,
+				"waited", waited.Round(time.Millisecond), "tag", w.Tag, "line", site.Line, "where", t.Locate(peer))
 		}
 	}
 }
 
 // warn calls the roll, unless another rank has just done so.
-func (t *Team) warn() {
+func (t *Team) warn(waited time.Duration) {
 	defer t.warning.Store(false)
-	e, period := entry(t.entered.Load()), t.Job.WarnAfter
-	waited, r := t.waiter.Stalled(), t.reported.Swap(nil)
-	if waited < period || time.Since(t.warnedAt) < period || t.Context.Err() != nil {
+	e, period, r := entry(t.entered.Load()), t.Job.WarnAfter, t.reported.Swap(nil)
+	if time.Since(t.warnedAt) < period || t.Context.Err() != nil {
 		return
 	}
-	if r == nil || r.call != e.number() {
+	if r == nil || r.Call != e.number() {
 		if waited < period+t.stagger() {
 			return
 		}
-		r = &report{missing: t.callRoll(e.number(), nil)}
+		r = t.callRoll(e.number(), nil)
 	}
 	t.warnedAt = time.Now()
-	if len(r.missing) > 0 {
-		t.Job.Log().Warn("tutti: a collective is still waiting for "+NameRanks(r.missing),
-			"rank", t.labels[t.Me], "call", e.name().String(), "waited", waited.Round(time.Millisecond), "missing", r.missing)
+	if len(r.Missing) > 0 {
+		t.Job.Log().Warn("tutti: a collective is still waiting for "+r.Who(), "rank", t.labels[t.Me], "call", e.name().String(),
+			"waited", waited.Round(time.Millisecond), "missing", r.Missing[:min(len(r.Missing), maxNamed)], "where", r.Where)
 	}
 }
