@@ -73,7 +73,7 @@ func (a *Array[T]) shareAlong(ctx context.Context, lower, upper *link[T]) error 
 	}
 	if region != nil {
 		if region.Unlist(); taken[0] {
-			a.use(region, &upper.face, 1)
+			upper.face.use(region, 1)
 		} else {
 			region.Unmap()
 		}
@@ -91,7 +91,7 @@ func (a *Array[T]) answer(ctx context.Context, lower *link[T]) error {
 	}
 	if theirs[0].Node == a.grid.node && theirs[0].Address != (shm.Address{}) {
 		if region, err := (shm.System{}).Attach(theirs[0].Address, 2*lower.face.size()); err == nil {
-			a.use(region, &lower.face, 0)
+			lower.face.use(region, 0)
 		}
 	}
 	return collectives.Send(ctx, halos.Tag(answerTag), []bool{lower.face.shared}, lower.peer)
@@ -100,11 +100,11 @@ func (a *Array[T]) answer(ctx context.Context, lower *link[T]) error {
 // size is that of the cells in bytes, in whole cache lines.
 func (t *transfer[T]) size() int { return (len(elem.Bytes(t.out.cells)) + 63) &^ 63 }
 
-// use moves a transfer's cells to a region, which lasts as long as the array. Those that
-// go out start in the given half.
-func (a *Array[T]) use(r *shm.Region, t *transfer[T], half int) {
+// use moves the cells to a region, those that go out to the given half. The region lasts
+// as long as the transfer, which outlives an Array that is copied.
+func (t *transfer[T]) use(r *shm.Region, half int) {
 	regions.Add(1)
-	runtime.AddCleanup(a, func(r *shm.Region) {
+	runtime.AddCleanup(t, func(r *shm.Region) {
 		r.Unmap()
 		regions.Add(-1)
 	}, r)

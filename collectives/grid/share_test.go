@@ -54,3 +54,13 @@ func TestSharedMemoryGoesWithItsArray(t *testing.T) {
 		}
 	})
 }
+
+func TestSharedMemoryStaysWithAnArrayThatWasMoved(t *testing.T) {
+	harness.Processes(t, testjob.TCP{Ranks: 2}, func(t *testing.T, g *collectives.Group) {
+		moved := *blank[float64](t, newGrid(t, g, []int{0, 1}, nil), []int{2, 1000}, 1)
+		for range 10 {
+			runtime.GC()
+			require.NoError(t, moved.UpdateHalo(t.Context(), grid.Faces))
+		}
+	})
+}
