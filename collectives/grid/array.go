@@ -40,7 +40,8 @@ type Array[T any] struct {
 func NewArray[T any](ctx context.Context, g *Grid, shape []int, halo int) (*Array[T], error) {
 	a, t := &Array[T]{grid: g, shape: slices.Clone(shape), halo: halo}, reflect.TypeFor[T]()
 	invalid := cmp.Or(g.ended, elem.Check(t), a.checkShape())
-	if err := g.group.Agree(ctx, fmt.Sprintf("on an array of %v %v with a halo of %d", shape, t, halo), invalid); err != nil {
+	claim := fmt.Sprintf("on an array of %v %v with a halo of %d, on %s", shape, t, halo, g.describe())
+	if err := g.group.Agree(ctx, claim, invalid); err != nil {
 		return nil, report("NewArray", err)
 	}
 	g.arrays++

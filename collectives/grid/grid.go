@@ -37,20 +37,24 @@ func New(ctx context.Context, g *collectives.Group, dims []int, periodic []bool)
 	if invalid == nil && len(periodic) != len(dims) {
 		invalid = fmt.Errorf("dims has %d entries, but periodic has %d", len(dims), len(periodic))
 	}
-	if err := g.Agree(ctx, fmt.Sprintf("on a grid of %v ranks, periodic %v", chosen, periodic), invalid); err != nil {
+	grid := &Grid{group: g, dims: chosen, periodic: slices.Clone(periodic)}
+	if err := g.Agree(ctx, "on "+grid.describe(), invalid); err != nil {
 		return nil, report("New", err)
 	}
 	place, err := g.World()
 	if err != nil {
 		return nil, report("New", err)
 	}
-	halos, err := g.Dup(ctx)
-	if err != nil {
+	if grid.halos, err = g.Dup(ctx); err != nil {
 		return nil, report("New", err)
 	}
-	grid := &Grid{group: g, halos: halos, dims: chosen, periodic: slices.Clone(periodic), node: place.Node()}
-	grid.coords = grid.coordsOf(g.Rank())
+	grid.coords, grid.node = grid.coordsOf(g.Rank()), place.Node()
 	return grid, nil
+}
+
+// describe is part of what ranks agree on, since several grids may have one group.
+func (g *Grid) describe() string {
+	return fmt.Sprintf("a grid of %v ranks, periodic %v", g.dims, g.periodic)
 }
 
 // Dims returns the number of ranks along each dimension.
@@ -91,7 +95,8 @@ func (g *Grid) Along(ctx context.Context, dims ...int) (*collectives.Group, erro
 			steps[d] = -g.coords[d]
 		}
 	}
-	if err := g.group.Agree(ctx, fmt.Sprint("on groups along dimensions ", slices.Sorted(slices.Values(dims))), invalid); err != nil {
+	claim := fmt.Sprintf("on groups along dimensions %v of %s", slices.Sorted(slices.Values(dims)), g.describe())
+	if err := g.group.Agree(ctx, claim, invalid); err != nil {
 		return nil, report("Along", err)
 	}
 	first, _ := g.Neighbor(steps...)

@@ -141,3 +141,14 @@ func TestRedistribute(t *testing.T) {
 		require.ErrorIs(t, grid.Redistribute(ctx, a, b), collectives.ErrMismatch)
 	})
 }
+
+func TestRanksOnDifferentGridsAreTold(t *testing.T) {
+	grouptest.Run(t, 2, func(t *testing.T, g *collectives.Group) {
+		rows := newGrid(t, g, []int{0, 1}, nil)
+		for _, other := range []*grid.Grid{newGrid(t, g, []int{1, 0}, nil), newGrid(t, g, []int{0, 1}, []bool{true, false})} {
+			ranks := []*grid.Grid{rows, other}[g.Rank()]
+			require.ErrorIs(t, errorOf(grid.NewArray[float64](t.Context(), ranks, []int{8, 8}, 1)), collectives.ErrMismatch)
+			require.ErrorIs(t, errorOf(ranks.Along(t.Context(), 0)), collectives.ErrMismatch)
+		}
+	})
+}
