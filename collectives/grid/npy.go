@@ -29,7 +29,8 @@ func (a *Array[T]) WriteNPY(ctx context.Context, path string) error {
 func (a *Array[T]) writeNPY(ctx context.Context, path string) error {
 	g, claim := a.grid.group, fmt.Sprintf("to write %s to %s", a.describe(), path)
 	dtype, failure := npy.DType(reflect.TypeFor[T]())
-	failure = cmp.Or(failure, a.checkData())
+	_, noDirectory := os.Stat(filepath.Dir(path)) // on every rank, or they would seem to disagree
+	failure = cmp.Or(failure, a.checkData(), noDirectory)
 	var pending *renameio.PendingFile
 	var temporary string
 	if g.Rank() == 0 && failure == nil {

@@ -143,7 +143,9 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	grouptest.RunTCP(t, 3, func(t *testing.T, g *collectives.Group) {
 		ctx, ranks := t.Context(), newGrid(t, g, []int{0}, nil)
 		a := numbered[float64](t, ranks, []int{100_000}, 0)
-		require.ErrorContains(t, a.WriteNPY(ctx, filepath.Join(dir, "missing", "a.npy")), "no such file")
+		err := a.WriteNPY(ctx, filepath.Join(dir, "missing", "a.npy"))
+		require.ErrorIs(t, err, os.ErrNotExist)
+		require.NotErrorIs(t, err, collectives.ErrMismatch)
 		require.ErrorContains(t, a.WriteNPY(ctx, dir), "not a regular file")
 		require.ErrorIs(t, a.WriteNPY(ctx, fmt.Sprint(path, g.Rank())), collectives.ErrMismatch)
 		pairs, err := grid.NewArray[[2]float64](ctx, ranks, []int{3}, 0)
