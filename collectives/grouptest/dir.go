@@ -3,6 +3,7 @@ package grouptest
 import (
 	"net/url"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 
@@ -28,7 +29,7 @@ func TempDir(t *testing.T) string {
 	launchers, _ := url.ParseQuery(os.Getenv(dirsVariable)) // sharedDirs wrote it
 	var dir string
 	switch n := len(dirs[name]); {
-	case bodies[t]:
+	case inBody(t):
 		t.Fatal("grouptest: call TempDir before the job, not in its body, where each rank would get its own")
 	case testjob.IsRank() && n < len(launchers[name]):
 		dir = launchers[name][n]
@@ -42,6 +43,16 @@ func TempDir(t *testing.T) string {
 		dirs.Del(name)
 	})
 	return dir
+}
+
+// inBody reports whether t is a body that is running, or a subtest of one.
+func inBody(t *testing.T) bool {
+	for body := range bodies {
+		if strings.HasPrefix(t.Name()+"/", body.Name()+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 // sharedDirs is the variable that tells ranks what TempDir has returned.

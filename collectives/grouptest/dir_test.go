@@ -38,3 +38,11 @@ func TestEachCallOfTempDirIsSharedAndDistinct(t *testing.T) {
 		}
 	})
 }
+
+func TestTempDirIsRefusedInABodyAndItsSubtests(t *testing.T) {
+	require.False(t, grouptest.RefusesTempDir(t))
+	grouptest.Run(t, 2, func(t *testing.T, _ *collectives.Group) {
+		require.True(t, grouptest.RefusesTempDir(t))
+		t.Run("case", func(t *testing.T) { require.True(t, grouptest.RefusesTempDir(t)) })
+	})
+}
