@@ -57,7 +57,8 @@ func (a *Array[T]) UpdateHalo(ctx context.Context, s Stencil) error {
 // StartHalo starts an [Array.UpdateHalo] with the cells as they are now. Until
 // [Array.WaitHalo] the halo stays as it is, and the caller may read all of Data and
 // write the block. Several arrays may be under way at once, started in the same order
-// on every rank. After an error there is nothing to wait for.
+// on every rank, and with [Corners] waited for in the same order too. After an error
+// there is nothing to wait for.
 func (a *Array[T]) StartHalo(ctx context.Context, s Stencil) error {
 	return report("StartHalo", a.startHalo(ctx, s))
 }
