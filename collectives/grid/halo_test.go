@@ -177,3 +177,14 @@ func TestHaloUpdateAllocatesNothing(t *testing.T) {
 		}
 	})
 }
+
+// Under -race, the runtime checks that a pointer to a cell stays within its allocation.
+func TestCellsOfSeveralValues(t *testing.T) {
+	grouptest.Run(t, 2, func(t *testing.T, g *collectives.Group) {
+		u, err := grid.NewArray[[19]float64](t.Context(), newGrid(t, g, []int{0}, []bool{true}), []int{2}, 1)
+		require.NoError(t, err)
+		u.Data[u.Index(0)][18] = float64(1 + g.Rank())
+		require.NoError(t, u.UpdateHalo(t.Context(), grid.Corners))
+		require.EqualValues(t, 2-g.Rank(), u.Data[u.Index(-1)][18])
+	})
+}

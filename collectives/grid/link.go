@@ -51,11 +51,11 @@ type stamp struct {
 
 func newPacket[T any](cells int) packet[T] {
 	words := make([]uint64, (cells*elementSize[T]()+7)/8+1) // aligned for any T
-	return packet[T]{
-		bytes: elem.Bytes(words),
-		cells: unsafe.Slice((*T)(unsafe.Pointer(&words[0])), cells),
-		stamp: (*stamp)(unsafe.Pointer(&words[len(words)-1])),
+	p := packet[T]{bytes: elem.Bytes(words), stamp: (*stamp)(unsafe.Pointer(&words[len(words)-1]))}
+	if cells > 0 { // or a T would reach past the words, which is fatal under -race
+		p.cells = unsafe.Slice((*T)(unsafe.Pointer(&words[0])), cells)
 	}
+	return p
 }
 
 // links returns the array's, by dimension, the lower side first.
