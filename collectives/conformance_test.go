@@ -40,6 +40,7 @@ var suite = []struct {
 	{"tags", checkTags},
 	{"SendRecv and probes", checkSendRecv},
 	{"requests", checkRequests},
+	{"pending buffers", checkPendingBuffers},
 	{"sparse exchange", checkSparse},
 	{"Dup and Split", checkDupAndSplit},
 	{"groups", checkGroups},

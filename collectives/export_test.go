@@ -1,6 +1,9 @@
 package collectives
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // AwaitEntry returns once the first collective of a new group is under way.
 func AwaitEntry(g *Group) {
@@ -14,3 +17,6 @@ func Moved(g *Group) int64 { return g.team.Moved() }
 
 // Agreements is the number of steps in which the ranks have compared their calls.
 func Agreements(g *Group) uint64 { return g.team.Entered() }
+
+// Break is what a member does that gives up, without its roll call.
+func Break(g *Group) { g.team.Context.BreakEverywhere(errors.New("broken by the test")) }

@@ -106,9 +106,9 @@ func checkCancelledReceive(t *testing.T, g *collectives.Group) {
 	previous, next := neighbours(g)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
 	defer cancel()
-	abandoned := []int{0}
-	pending := collectives.IRecv(ctx, g, abandoned, previous)
-	from, err := collectives.RecvAny(ctx, g, abandoned)
+	abandoned := []int{0, 0}
+	pending := collectives.IRecv(ctx, g, abandoned[:1], previous)
+	from, err := collectives.RecvAny(ctx, g, abandoned[1:])
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	require.Equal(t, world.NoRank, from)
 	require.ErrorIs(t, pending.Wait(), context.DeadlineExceeded)
@@ -117,7 +117,7 @@ func checkCancelledReceive(t *testing.T, g *collectives.Group) {
 	send, got := collectives.ISend(t.Context(), g, []int{7}, next), []int{0}
 	require.NoError(t, collectives.Recv(t.Context(), g, got, previous))
 	require.NoError(t, send.Wait())
-	require.Equal(t, []int{7, 0}, []int{got[0], abandoned[0]})
+	require.Equal(t, []int{7, 0, 0}, append(got, abandoned...))
 }
 
 // checkCancelledSends races cancellation against the receiver's acceptance.

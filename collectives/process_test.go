@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +24,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
+	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
@@ -322,4 +325,49 @@ func awaitStop(pid int) {
 		}
 		time.Sleep(time.Millisecond)
 	}
+}
+
+// The reader stops for longer than rank 0 has to answer.
+func TestPrintfRepeatsNoLineWhenItsReaderPauses(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow for a short run")
+	}
+	t.Parallel()
+	var own transcript
+	var pause sync.Once
+	first := transcript{onWrite: func(string) { pause.Do(func() { time.Sleep(6 * time.Second) }) }}
+	harness.Goroutines(t, []int{0, 0, 1}, func(t *testing.T, g *collectives.Group) {
+		for i := 0; i < 3 && g.Rank() > 0; i++ {
+			g.Printf("line %d", i)
+		}
+		require.NoError(t, g.Barrier(t.Context()))
+	}, func(s *setup.Settings) { s.Output = []io.Writer{&first, &own, &own}[s.Net.Rank()] })
+	lines := slices.Sorted(strings.Lines(first.String() + own.String()))
+	require.Equal(t, "[rank 1] line 0\n[rank 1] line 1\n[rank 1] line 2\n[rank 2] line 0\n[rank 2] line 1\n[rank 2] line 2\n", strings.Join(lines, ""))
+}
+
+func TestGroupsBeyondTheLimitOnMappingsDoWithoutAndSaySo(t *testing.T) {
+	var log transcript
+	harness.Opening(t, testjob.TCP{Ranks: 2}, func(t *testing.T, g *collectives.Group) {
+		var regions []*shm.Region
+		for g.Rank() == 1 {
+			region, _, err := shm.System{}.Create(1)
+			if err != nil {
+				break
+			}
+			region.Unlist()
+			regions = append(regions, region)
+			require.Less(t, len(regions), 20_000)
+		}
+		for range 2 {
+			sub := subgroup(t, g, everyone(g))
+			require.False(t, sub.SharedMemory())
+			require.NoError(t, sub.Barrier(t.Context()))
+		}
+		require.EqualValues(t, g.Rank(), strings.Count(log.String(), "level=WARN msg=\"tutti: a group does without shared memory"), log.String())
+		for _, region := range regions {
+			region.Unmap()
+		}
+		require.True(t, subgroup(t, g, everyone(g)).SharedMemory())
+	}, []collectives.Option{log.logger()})
 }

@@ -60,7 +60,6 @@ func checkArrivalAtTheDeadline(t *testing.T, g *collectives.Group) {
 	const deadline = 2 * time.Millisecond
 	for i := range 8 {
 		sub := subgroup(t, g, everyone(g))
-		require.NoError(t, g.Barrier(t.Context())) // or it might break while some still make it
 		buf := slices.Repeat([]int{1}, []int{1, team.MinNative / 8}[i%2])
 		ctx, cancel := context.WithCancel(t.Context())
 		if g.Rank() == 0 {
@@ -278,6 +277,10 @@ func (l logLines) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (l logLines) logger() collectives.Option {
+	return collectives.WithLogger(slog.New(slog.NewTextHandler(l, nil)))
+}
+
 func TestLongWaitIsLoggedAndGoesOn(t *testing.T) {
 	for name, hosts := range map[string][]int{"shared": {0, 0, 0}, "transport": {0, 1, 2}, "leaders": {0, 0, 1}} {
 		t.Run(name, func(t *testing.T) {
@@ -290,7 +293,7 @@ func TestLongWaitIsLoggedAndGoesOn(t *testing.T) {
 					}
 				}
 				require.NoError(t, g.Barrier(context.Background()))
-			}, collectives.WithStallWarning(20*time.Millisecond), collectives.WithLogger(slog.New(slog.NewTextHandler(lines, nil))))
+			}, collectives.WithStallWarning(20*time.Millisecond), lines.logger())
 		})
 	}
 }
@@ -306,5 +309,35 @@ func TestLongWaitForAMessageIsLogged(t *testing.T) {
 			line = <-lines
 		}
 		require.NoError(t, collectives.Send(t.Context(), g, []int{}, 0))
-	}, collectives.WithStallWarning(20*time.Millisecond), collectives.WithLogger(slog.New(slog.NewTextHandler(lines, nil))))
+	}, collectives.WithStallWarning(20*time.Millisecond), lines.logger())
+}
+
+func TestNewGroupSucceedsWhenAllRetryAfterOneGaveUp(t *testing.T) {
+	t.Parallel()
+	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+		for i := 0; i < 2 && g.Rank() == 2; i++ {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+			require.ErrorIs(t, errorOf(g.NewGroup(ctx, everyone(g))), context.DeadlineExceeded)
+			cancel()
+		}
+		require.NoError(t, g.Barrier(t.Context()))
+		for range 2 {
+			require.NoError(t, subgroup(t, g, everyone(g)).Barrier(t.Context()))
+		}
+	})
+}
+
+func TestNewGroupSucceedsOnAllThoughAFastMemberBreaksIt(t *testing.T) {
+	harness.Goroutines(t, []int{0, 0, 1, 2, 2, 2, 3}, func(t *testing.T, g *collectives.Group) {
+		for round := range Rank(100) {
+			parent := subgroup(t, g, everyone(g))
+			sub, err := parent.Dup(t.Context())
+			require.NoError(t, err)
+			if g.Rank() == round%g.Size() {
+				collectives.Break(sub)
+				collectives.Break(parent)
+			}
+			require.NoError(t, errors.Join(g.Barrier(t.Context()), sub.Close(), parent.Close()))
+		}
+	})
 }

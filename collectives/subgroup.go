@@ -40,7 +40,7 @@ type keptGroup struct {
 // are those of g. Goroutines may make groups of different sets of ranks at once.
 //
 // After a rank has given up, all may try again. One that comes late to that attempt
-// waits three seconds for the next, and otherwise gets its error.
+// waits 1.5 s for the next, and otherwise gets its error.
 //
 // Any other rank that calls it gets a group whose Member is false, and whose
 // calls return [ErrNotMember]. The new group may outlive g, but not the job.
@@ -91,8 +91,8 @@ func (g *Group) subgroup(ctx context.Context, ranks []Rank) (*Group, error) {
 }
 
 // retryPatience is how long a rank that has missed an attempt waits for the next. It cannot
-// tell whether the rank that gave up will try again.
-const retryPatience = 3 * time.Second
+// tell whether the rank that gave up will try again. Any longer would count as a deadlock.
+const retryPatience = 1500 * time.Millisecond
 
 // newChild is collective over ranks, which all derive the same id.
 func (g *Group) newChild(ctx context.Context, id uint64, ranks []Rank) (sub *Group, err error) {

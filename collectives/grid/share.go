@@ -2,6 +2,7 @@ package grid
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync/atomic"
 
@@ -64,13 +65,9 @@ func (a *Array[T]) shareAlong(ctx context.Context, lower, upper *link[T]) error 
 	if regions.Load() < maxRegions {
 		region, mine.Address, _ = shm.System{}.Create(2 * upper.face.size())
 	}
-	err := collectives.Send(ctx, halos.Tag(offerTag), []offer{mine}, upper.peer)
-	if err == nil {
-		err = a.answer(ctx, lower)
-	}
-	if err == nil {
-		err = collectives.Recv(ctx, halos.Tag(answerTag), taken, upper.peer)
-	}
+	// Around a ring every rank sends first, and in strict mode a send waits.
+	offering, hearing := collectives.ISend(ctx, halos.Tag(offerTag), []offer{mine}, upper.peer), collectives.IRecv(ctx, halos.Tag(answerTag), taken, upper.peer)
+	err := errors.Join(a.answer(ctx, lower), collectives.WaitAll(offering, hearing))
 	if region != nil {
 		if region.Unlist(); taken[0] {
 			upper.face.use(region, 1)

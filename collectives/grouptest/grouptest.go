@@ -27,7 +27,7 @@ import (
 // millisecond, and shows the race detector every buffer.
 func Run(t *testing.T, ranks int, body func(t *testing.T, g *collectives.Group)) {
 	t.Helper()
-	harness.Goroutines(t, make([]int, max(ranks, 0)), marked(body))
+	harness.Goroutines(t, make([]int, max(ranks, 0)), marked(body), options(t)...)
 }
 
 // RunMPI runs the ranks as processes under the mpirun in PATH, or the one that
@@ -39,11 +39,11 @@ func Run(t *testing.T, ranks int, body func(t *testing.T, g *collectives.Group))
 func RunMPI(t *testing.T, ranks int, body func(t *testing.T, g *collectives.Group)) {
 	t.Helper()
 	testjob.NeedMPI(t)
-	harness.Processes(t, testjob.MPI{Ranks: ranks}, marked(body), sharedDirs())
+	harness.Opening(t, testjob.MPI{Ranks: ranks}, marked(body), options(t), sharedDirs())
 }
 
 // RunTCP is [RunMPI] with processes that meet over loopback TCP, and no MPI.
 func RunTCP(t *testing.T, ranks int, body func(t *testing.T, g *collectives.Group)) {
 	t.Helper()
-	harness.Processes(t, testjob.TCP{Ranks: ranks}, marked(body), sharedDirs())
+	harness.Opening(t, testjob.TCP{Ranks: ranks}, marked(body), options(t), sharedDirs())
 }

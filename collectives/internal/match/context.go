@@ -280,12 +280,16 @@ func (c *Context) breakEverywhere(cause error) {
 		return
 	}
 	c.breakHere(cause)
-	why := []byte(cause.Error())
 	for _, rank := range c.members {
 		if rank != c.endpoint.me {
-			c.send(c.peer(rank), kindBroken, why[:min(len(why), MaxControl)])
+			c.sendBroken(c.peer(rank), cause)
 		}
 	}
+}
+
+func (c *Context) sendBroken(to *peer, cause error) {
+	why := []byte(cause.Error())
+	c.send(to, kindBroken, why[:min(len(why), MaxControl)])
 }
 
 func (c *Context) breakHere(cause error) {
@@ -344,9 +348,13 @@ func (c *Context) Close(cause error) {
 
 func (c *Context) leave(how closure) {
 	for _, p := range c.peers {
-		if p.heard && !p.left.Load() {
-			c.send(p, kindLeft, nil)
+		if !p.heard || p.left.Load() {
+			continue
 		}
+		if cause := c.Err(); errors.Is(cause, ErrDeadlock) { // of which it may not have heard yet
+			c.sendBroken(p, cause)
+		}
+		c.send(p, kindLeft, nil)
 	}
 	clear(c.peers)
 	for _, ch := range c.channels {

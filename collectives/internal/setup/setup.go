@@ -36,7 +36,7 @@ var allowedCores = regexp.MustCompile(`Cpus_allowed_list:.*`)
 
 // FromEnvironment returns the settings that hold without options.
 func FromEnvironment() (*Settings, error) {
-	s := &Settings{Config: team.Config{Output: os.Stdout, OwnsProcess: true}, Connect: connect}
+	s := &Settings{Config: team.Config{Output: os.Stdout, OwnsProcess: true, Now: time.Now}, Connect: connect}
 	var err error
 	if s.Host, err = os.Hostname(); err != nil {
 		return nil, err

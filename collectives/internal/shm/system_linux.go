@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -72,9 +73,20 @@ func (a Address) open(target, what string) (fd int, err error) {
 	return fd, nil
 }
 
+// maxMapped is a quarter of the mappings that Linux allows a process by default. Go's
+// runtime dies if it cannot have one.
+const maxMapped = 16_384
+
+var mapped atomic.Int32
+
 func mapRegion(fd, size int) (*Region, error) {
+	if mapped.Add(1) > maxMapped {
+		mapped.Add(-1)
+		return nil, fmt.Errorf("this process has %d regions of shared memory already: close the groups that it no longer uses", maxMapped)
+	}
 	start, err := unix.MmapPtr(fd, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
+		mapped.Add(-1)
 		return nil, os.NewSyscallError("mmap", err)
 	}
 	return &Region{
@@ -83,6 +95,9 @@ func mapRegion(fd, size int) (*Region, error) {
 		Detach: func() { // if it fails, the memory stays until Unmap
 			_, _ = unix.MmapPtr(-1, 0, start, uintptr(size), unix.PROT_READ, unix.MAP_FIXED|unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		},
-		Unmap: func() { _ = unix.MunmapPtr(start, uintptr(size)) },
+		Unmap: func() {
+			_ = unix.MunmapPtr(start, uintptr(size))
+			mapped.Add(-1)
+		},
 	}, nil
 }

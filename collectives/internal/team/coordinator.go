@@ -83,7 +83,8 @@ func (d *detector) report() {
 			}
 		}
 	}
-	for _, rank := range d.suspects {
+	// The coordinator comes last, or its own error could end the job first.
+	for _, rank := range slices.Backward(d.suspects) {
 		s := d.states[rank]
 		delete(d.states, rank)
 		if !s.Strict {
@@ -93,8 +94,9 @@ func (d *detector) report() {
 			logged = true
 			continue
 		}
-		verdict := notice{Kind: noticeVerdict, Report: text, Groups: groups}
+		verdict := notice{Kind: noticeVerdict, Report: text, Groups: slices.Clone(groups)}
 		for _, w := range s.Waits {
+			verdict.Groups = append(verdict.Groups, w.Group)
 			if !announced[w.Group] {
 				announced[w.Group], verdict.Announce = true, append(verdict.Announce, w.Group)
 			}

@@ -84,6 +84,10 @@ func (j *Job) newDetector() *detector {
 }
 
 func (d *detector) deliver(n notice) {
+	if n.Kind == noticeVerdict { // at once, before another rank's error has consequences
+		d.breakGroups(n)
+		return
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.inbox = append(d.inbox, n)
@@ -105,15 +109,10 @@ func (d *detector) step(waits []wait, now time.Duration) (soon bool) {
 	d.inbox = nil
 	d.mu.Unlock()
 	for _, n := range inbox {
-		switch n.Kind {
-		case noticeConfirm:
-			if d.told && n.Epoch == d.epoch {
-				d.confirming = &confirmation{round: n.Round, flushes: d.flush(waits)}
-			}
-		case noticeVerdict:
-			d.breakGroups(waits, n)
-		default:
+		if n.Kind != noticeConfirm {
 			d.hear(n, now)
+		} else if d.told && n.Epoch == d.epoch {
+			d.confirming = &confirmation{round: n.Round, flushes: d.flush(waits)}
 		}
 	}
 	d.confirm(waits)
@@ -255,19 +254,13 @@ func (d *detector) confirm(waits []wait) {
 
 // breakGroups also breaks those that only others wait in. Otherwise this rank might close
 // one before they have their own verdict, and they would report that instead.
-func (d *detector) breakGroups(waits []wait, verdict notice) {
+func (d *detector) breakGroups(verdict notice) {
 	cause := fmt.Errorf("%w: %s", match.ErrDeadlock, verdict.Report)
-	var broken []*Team
 	for _, t := range d.job.openTeams() {
-		id := t.Context.ID()
-		if slices.Contains(verdict.Groups, id) || slices.ContainsFunc(waits, func(w wait) bool { return w.team == t }) {
-			broken = append(broken, t)
-		}
-	}
-	for _, t := range broken {
-		if slices.Contains(verdict.Announce, t.Context.ID()) {
+		switch id := t.Context.ID(); {
+		case slices.Contains(verdict.Announce, id):
 			t.Context.BreakEverywhere(cause)
-		} else {
+		case slices.Contains(verdict.Groups, id):
 			t.Context.Break(cause)
 		}
 	}

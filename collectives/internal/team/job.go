@@ -43,6 +43,7 @@ type Config struct {
 	WarnAfter time.Duration
 	Logger    *slog.Logger // nil for slog's default at the time
 
+	Now           func() time.Time // the host's clock
 	Strict        bool
 	OwnsProcess   bool      // no other rank runs in it
 	Profile       bool      // on any rank, has all keep one

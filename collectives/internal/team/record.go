@@ -107,8 +107,8 @@ func (t *Team) clockOffset(r *recording) (offset time.Duration, err error) {
 			best, offset = answer[1]-sent, answer[0]-(sent+answer[1])/2
 		}
 	}
-	began := time.Duration(time.Now().UnixNano()) - r.Clock() // by the host's clock
-	zeros := make([]byte, 8*len(t.Hosts))                     // of rank 0's clock, by each host's
+	began := time.Duration(t.Job.Now().UnixNano()) - r.Clock() // by the host's clock
+	zeros := make([]byte, 8*len(t.Hosts))                      // of rank 0's clock, by each host's
 	if leads {
 		binary.LittleEndian.PutUint64(zeros[8*host:], uint64(began-offset))
 	}

@@ -22,6 +22,7 @@ var errNotTaken = errors.New("rank 0 does not answer")
 type relay struct {
 	context *match.Context
 	channel *match.Channel
+	answers *match.Channel // which are eager
 	handle  func(from Rank, data []byte) // nil on the other ranks
 	mu      sync.Mutex                   // held to send or to handle
 	stopped chan struct{}
@@ -29,7 +30,7 @@ type relay struct {
 
 func (j *Job) newRelay(id uint64, handle func(from Rank, data []byte)) *relay {
 	c := j.Endpoint.Open(id, j.ranks, match.Options{Synchronous: true, Internal: true})
-	r := &relay{context: c, channel: c.Channel(match.UserTag), stopped: make(chan struct{})}
+	r := &relay{context: c, channel: c.Channel(match.UserTag), answers: c.Channel(match.CollectiveTag), stopped: make(chan struct{})}
 	if j.Net.Rank() == 0 {
 		r.handle = handle
 		go r.serve()
@@ -51,7 +52,7 @@ func (r *relay) send(data []byte) error {
 	defer cancel()
 	var sent, handled match.Request
 	r.channel.Send(ctx, &sent, &match.Message{Type: call.Byte, Data: data})
-	r.channel.Receive(ctx, &handled, &match.Message{Type: call.Byte})
+	r.answers.Receive(ctx, &handled, &match.Message{Type: call.Byte})
 	sent.Wait(progress.Forever)
 	if handled.Wait(progress.Forever); sent.Err() != nil {
 		return errNotTaken
@@ -71,7 +72,7 @@ func (r *relay) serve() {
 		r.mu.Lock()
 		r.handle(received.Peer, received.Data)
 		r.mu.Unlock()
-		r.channel.Send(context.Background(), new(match.Request), &match.Message{Peer: received.Peer, Type: call.Byte})
+		r.answers.Send(context.Background(), new(match.Request), &match.Message{Peer: received.Peer, Type: call.Byte})
 	}
 }
 
