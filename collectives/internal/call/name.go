@@ -24,6 +24,7 @@ const (
 	NameGatherValues
 	NameBarrier
 	NameAgree
+	NameShouldStop
 	NameOpen
 	NameNewGroup
 	NameNewComm
@@ -49,6 +50,7 @@ var names = [...]string{
 	NameGatherValues:    "GatherValues",
 	NameBarrier:         "Barrier",
 	NameAgree:           "Agree",
+	NameShouldStop:      "ShouldStop",
 	NameOpen:            "Open",
 	NameNewGroup:        "NewGroup",
 	NameNewComm:         "NewComm",
