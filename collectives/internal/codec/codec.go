@@ -97,12 +97,14 @@ func (c *counter) Write(b []byte) (int, error) {
 
 // Decode is Unmarshal for the pointer dst and the next size bytes of r. Large
 // slices and matrices are read straight into their final place.
-func Decode(dst any, r io.Reader, size int64) error {
+func Decode(dst any, r io.Reader, size int64) error { return decode(dst, r, size, nil) }
+
+func decode(dst any, r io.Reader, size int64, m *matching) error {
 	root, pointer, err := rootBehind(dst)
 	if err != nil {
 		return err
 	}
-	d := decoder{r: bufio.NewReaderSize(io.LimitReader(r, size), streamBuffer), unreserved: int(size)}
+	d := decoder{r: bufio.NewReaderSize(io.LimitReader(r, size), streamBuffer), unreserved: int(size), matching: m}
 	fresh := reflect.New(root.typ)
 	if err := d.root(root, fresh.UnsafePointer()); err != nil {
 		return err

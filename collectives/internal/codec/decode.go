@@ -22,6 +22,8 @@ type decoder struct {
 	objects    []object // by number; typ is nil until the object is finished
 	depth      int
 	inKey      bool
+	matching   *matching // nil unless fields are matched by name
+	skipDepth  int
 }
 
 // reserve sets input aside for n things of at least each bytes.
@@ -74,23 +76,16 @@ func (d *decoder) root(r *root, at unsafe.Pointer) error {
 }
 
 func (d *decoder) whole(r *root, at unsafe.Pointer) *fault {
-	p := r.plan
 	stored, f := d.header(r)
 	if f != nil {
 		return f
 	}
-	if stored != nil {
-		if p.kind == kindPointer && stored.kind != kindPointer {
-			// With m a pointer, what was encoded from m decodes to &m.
-			p = p.elem
-			target := reflect.New(p.typ).UnsafePointer()
-			*(*unsafe.Pointer)(at), at = target, target
-		}
-		if f := (comparison{}).compare(stored, p); f != nil {
-			return f
-		}
+	if stored == nil {
+		f = d.value(r.plan, at)
+	} else {
+		f = d.converted(stored, r.plan, at)
 	}
-	if f := d.value(p, at); f != nil {
+	if f != nil {
 		return f
 	}
 	if _, err := d.r.ReadByte(); err == nil {
@@ -99,6 +94,26 @@ func (d *decoder) whole(r *root, at unsafe.Pointer) *fault {
 		return readFault(err)
 	}
 	return nil
+}
+
+// converted reads a value whose type is not plainly the destination's.
+func (d *decoder) converted(stored, p *plan, at unsafe.Pointer) *fault {
+	if p.kind == kindPointer && stored.kind != kindPointer {
+		// With m a pointer, what was encoded from m decodes to &m.
+		p = p.elem
+		target := reflect.New(p.typ).UnsafePointer()
+		*(*unsafe.Pointer)(at), at = target, target
+		if d.matching != nil {
+			d.matching.defaults = *(*unsafe.Pointer)(d.matching.defaults)
+		}
+	}
+	if d.matching != nil {
+		return d.matching.decode(d, stored, p, at)
+	}
+	if f := (comparison{}).compare(stored, p); f != nil {
+		return f
+	}
+	return d.value(p, at)
 }
 
 func (d *decoder) value(p *plan, at unsafe.Pointer) *fault {
@@ -126,6 +141,8 @@ func (d *decoder) value(p *plan, at unsafe.Pointer) *fault {
 		return d.dense(at)
 	case kindVecDense:
 		return d.vecDense(at)
+	case kindLeftOver:
+		return d.skip(p.elem, 1)
 	default:
 		return d.marshaler(p, at)
 	}
@@ -219,6 +236,8 @@ func (d *decoder) shared(p *plan, at unsafe.Pointer) *fault {
 		return damaged("it refers to an object that it does not hold")
 	}
 	switch o := d.objects[number]; {
+	case o.typ == skippedObject:
+		return differs("it shares its %v with a field that only the data has: keep that field", p.typ)
 	case o.typ != p.typ:
 		return differs("one object would have to be both a %v and a %v", o.typ, p.typ)
 	case p.kind == kindSlice:

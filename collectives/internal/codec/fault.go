@@ -12,6 +12,8 @@ var (
 	// ErrType means that the bytes hold a type of another structure than the
 	// destination's.
 	ErrType = errors.New("the type differs")
+	// ErrFields is an ErrType about which fields a struct has, or their order.
+	ErrFields = fmt.Errorf("%w", ErrType)
 	// ErrDamaged means that no value encodes to the bytes.
 	ErrDamaged = errors.New("damaged data")
 	// ErrOwnMethod means that a type's own method refused the bytes.

@@ -38,8 +38,8 @@ func headerOf(table []*plan) []byte {
 	return append(binary.AppendUvarint([]byte{formatVersion}, uint64(len(b))), b...)
 }
 
-// header reads the stored type, and returns nil if it is plainly want's.
-func (d *decoder) header(want *root) (stored *plan, f *fault) {
+// table reads the description of the stored type.
+func (d *decoder) table() ([]byte, *fault) {
 	version, f := d.uvarint()
 	if f != nil {
 		return nil, f
@@ -47,7 +47,12 @@ func (d *decoder) header(want *root) (stored *plan, f *fault) {
 	if version != formatVersion {
 		return nil, faultf("the value has format %d, and this release reads format %d", version, formatVersion)
 	}
-	table, f := d.counted()
+	return d.counted()
+}
+
+// header reads the stored type, and returns nil if it is plainly want's.
+func (d *decoder) header(want *root) (stored *plan, f *fault) {
+	table, f := d.table()
 	if f != nil {
 		return nil, f
 	}
@@ -135,6 +140,10 @@ func differs(format string, args ...any) *fault {
 	return faultf("%w: %s", ErrType, fmt.Sprintf(format, args...))
 }
 
+func fieldsDiffer(format string, args ...any) *fault {
+	return faultf("%w: %s", ErrFields, fmt.Sprintf(format, args...))
+}
+
 func (seen comparison) compare(stored, want *plan) *fault {
 	if seen[[2]*plan{stored, want}] {
 		return nil
@@ -168,17 +177,17 @@ func (seen comparison) compareFields(stored, want []field) *fault {
 	gone, added := namesMissing(stored, want), namesMissing(want, stored)
 	switch {
 	case gone != nil && added != nil:
-		return differs("only the data has the fields %q, and only the destination %q", gone, added)
+		return fieldsDiffer("only the data has the fields %q, and only the destination %q", gone, added)
 	case gone != nil:
-		return differs("only the data has the fields %q", gone)
+		return fieldsDiffer("only the data has the fields %q", gone)
 	case added != nil:
-		return differs("only the destination has the fields %q", added)
+		return fieldsDiffer("only the destination has the fields %q", added)
 	case len(stored) != len(want):
 		return damaged("the description of the type repeats a field")
 	}
 	for i, w := range want {
 		if stored[i].name != w.name {
-			return differs("the order of fields: the data has %s where the destination has %s", stored[i].name, w.name)
+			return fieldsDiffer("the order of fields: the data has %s where the destination has %s", stored[i].name, w.name)
 		}
 		if f := seen.compare(stored[i].plan, w.plan); f != nil {
 			return f.under("." + w.name)

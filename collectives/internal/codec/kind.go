@@ -44,6 +44,9 @@ const (
 	kindDense
 	kindVecDense
 	kindEnd
+
+	// kindLeftOver is never stored. It is a field that the destination lacks.
+	kindLeftOver
 )
 
 var kinds = [kindEnd]struct {

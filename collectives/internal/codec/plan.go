@@ -24,6 +24,7 @@ type plan struct {
 	raw      bool // the stored bytes are the bytes in memory
 	hasBool  bool // some of those bytes must be 0 or 1
 	measured bool
+	missing  []field // in a plan that matches by name, those that the data lacks
 }
 
 type field struct {
@@ -139,8 +140,8 @@ func (p *plan) measure() {
 		p.raw = true
 		for _, f := range p.fields {
 			f.plan.measure()
+			p.raw = p.raw && f.plan.raw && int(f.offset) == p.least
 			p.least += f.plan.least
-			p.raw = p.raw && f.plan.raw
 			p.hasBool = p.hasBool || f.plan.hasBool
 		}
 		p.raw = p.raw && p.least == p.size // padding is never stored
