@@ -18,7 +18,8 @@ import (
 // write nothing but buf, and the job must make the same calls in the same order.
 // A call whose element type, length or op differs from its record is
 // [collectives.ErrMismatch]. Results are kept apart for each number of ranks.
-// In a directory that holds versions, calls before Load or Save only reduce.
+// In a directory that holds versions, calls before Load or Save only reduce,
+// as all calls do on a read-only store.
 //
 // If prepare fails on one rank, all get an error. A call that fails leaves buf
 // undefined and has no place in the order: repeat it, or end the job.

@@ -158,9 +158,9 @@ func TestDamagedResultsAreComputedAgain(t *testing.T) {
 
 func TestResultsOfANewerFormatAreRefused(t *testing.T) {
 	dir := recorded(t)
-	overwrite(t, filepath.Join(versionDir(t, dir, 1), "results-2"), append(preamble(2), noise(50)...))
+	overwrite(t, filepath.Join(versionDir(t, dir, 1), "results-2"), append(preamble(3), noise(50)...))
 	inStore(t, dir, 2, func(r rank) {
 		r.loads(1)
-		assert.ErrorContains(r, AllReduce(r.ctx, r.Store, []int{1}, collectives.Sum, nil), "it has format 2")
+		assert.ErrorContains(r, AllReduce(r.ctx, r.Store, []int{1}, collectives.Sum, nil), "it has format 3")
 	})
 }

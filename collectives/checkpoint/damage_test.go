@@ -115,8 +115,8 @@ func TestVersionsDeletedUnderAJob(t *testing.T) {
 
 func TestNewerFormatIsRefusedByName(t *testing.T) {
 	dir := saved(t, 2, 2)
-	overwrite(t, filepath.Join(versionDir(t, dir, 2), "global"), append(preamble(2), "who knows"...))
-	inStore(t, dir, 2, func(r rank) { r.loadFails("it has format 2, and this release reads only format 1") })
+	overwrite(t, filepath.Join(versionDir(t, dir, 2), "global"), append(preamble(3), "who knows"...))
+	inStore(t, dir, 2, func(r rank) { r.loadFails("it has format 3, and this release reads only formats 1 and 2") })
 }
 
 // A short stores one byte, and a long wants two back.

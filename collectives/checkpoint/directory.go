@@ -30,6 +30,18 @@ type version struct {
 
 func (v version) String() string { return fmt.Sprintf("v%08d-%v", v.Number, v.ID) }
 
+// parseVersion reads the name of a committed version.
+func parseVersion(name string) (v version, ok bool) {
+	parts := versionName.FindStringSubmatch(name)
+	if parts == nil {
+		return v, false
+	}
+	// The pattern admits only numbers that fit.
+	number, _ := strconv.ParseUint(parts[1], 10, 64)
+	unique, _ := strconv.ParseUint(parts[2], 16, 64)
+	return version{number, id(unique)}, number > 0
+}
+
 // Names that match none of these belong to someone else and are left alone.
 var (
 	versionName = regexp.MustCompile(`^v(\d{8,19})-([0-9a-f]{16})$`)
@@ -37,9 +49,15 @@ var (
 	jobName     = regexp.MustCompile(`^job-[0-9a-f]{16}$`)
 )
 
-const globalName = "global"
+const (
+	globalName    = "global"
+	indexName     = "index"
+	damagedPrefix = "damaged-"
+)
 
 func localName(r collectives.Rank) string { return fmt.Sprintf("local-%d", r) }
+
+func shardsName(r collectives.Rank) string { return fmt.Sprintf("shards-%d", r) }
 
 // A directory is an absolute path.
 type directory string
@@ -63,7 +81,7 @@ func (d directory) create() error {
 	if info, err := os.Stat(string(d)); err == nil && info.IsDir() {
 		return nil
 	}
-	parent := directory(filepath.Dir(string(d)))
+	parent := d.parent()
 	if err := parent.create(); err != nil {
 		return err
 	}
@@ -105,12 +123,8 @@ func (d directory) matching(pattern *regexp.Regexp) (names []string, err error) 
 func (d directory) versions() (versions []version, err error) {
 	names, err := d.matching(versionName)
 	for _, name := range names {
-		// The pattern admits only numbers that fit.
-		parts := versionName.FindStringSubmatch(name)
-		number, _ := strconv.ParseUint(parts[1], 10, 64)
-		unique, _ := strconv.ParseUint(parts[2], 16, 64)
-		if number > 0 {
-			versions = append(versions, version{number, id(unique)})
+		if v, ok := parseVersion(name); ok {
+			versions = append(versions, v)
 		}
 	}
 	slices.SortStableFunc(versions, func(a, b version) int { return cmp.Compare(b.Number, a.Number) })

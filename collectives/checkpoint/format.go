@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -11,13 +12,19 @@ import (
 	"github.com/tutti-hpc/tutti/collectives"
 )
 
-// docs/checkpoints.md specifies what this file reads and writes.
+// docs/checkpoint-format.md specifies what this file reads and writes.
+
+// A version has the oldest format that can hold it.
+const (
+	formatPlain   = 1
+	formatSharded = 2
+)
 
 const (
-	magic         = "TUTTICKP"
-	formatVersion = 1
-	preambleSize  = 16
-	sumSize       = 4
+	magic        = "TUTTICKP"
+	preambleSize = 16
+	headSize     = preambleSize + 24
+	sumSize      = 4
 	// blockSize includes the checksum, so that writes line up with the stripes
 	// of a parallel file system.
 	blockSize = 1 << 20
@@ -50,8 +57,8 @@ func checkPreamble(b []byte) error {
 	if !bytes.Equal(b[:preambleSize], preamble(format)) {
 		return damagef("it does not start as a checkpoint's files do")
 	}
-	if format != formatVersion {
-		return fmt.Errorf("it has format %d, and this release reads only format %d: use a newer tutti", format, formatVersion)
+	if format != formatPlain && format != formatSharded {
+		return fmt.Errorf("it has format %d, and this release reads only formats %d and %d: use a newer tutti", format, formatPlain, formatSharded)
 	}
 	return nil
 }
@@ -63,10 +70,49 @@ type label struct {
 	Owner   collectives.Rank // NoRank for the global state
 }
 
+// head returns the bytes that start a file.
+func (l label) head(format uint32) []byte {
+	b, _ := binary.Append(preamble(format), order, l) // a label has a fixed size
+	return b
+}
+
+func (l label) belongs(v version, owner collectives.Rank) error {
+	if l.Version != v || l.Owner != owner {
+		return damagef("it was saved under another name, in %v", l.Version)
+	}
+	return nil
+}
+
+type head struct {
+	format uint32
+	label
+}
+
+func readHead(r io.Reader) (h head, err error) {
+	b := make([]byte, headSize)
+	if _, err := io.ReadFull(r, b); err != nil {
+		return h, err
+	}
+	h.format = order.Uint32(b[len(magic):])
+	_, err = binary.Decode(b[preambleSize:], order, &h.label)
+	return h, cmp.Or(checkPreamble(b), err)
+}
+
+// encodeBlocks writes a file of blocks that holds head and then what body writes. It
+// returns the last checksum.
+func encodeBlocks(file io.Writer, head []byte, body func(io.Writer) error) (sum uint32, err error) {
+	w := &blockWriter{file: file, block: head}
+	if err := body(w); err != nil {
+		return 0, err
+	}
+	err = w.endBlock()
+	return w.sum, err
+}
+
 // A blockWriter cuts a stream into blocks. Each ends with the checksum of the
 // stream so far, so that blocks cannot change places.
 type blockWriter struct {
-	emit  func(block []byte) error
+	file  io.Writer
 	block []byte
 	sum   uint32
 }
@@ -90,7 +136,8 @@ func (w *blockWriter) endBlock() error {
 	w.sum = crc32.Update(w.sum, castagnoli, w.block)
 	block := order.AppendUint32(w.block, w.sum)
 	w.block = block[:0]
-	return w.emit(block)
+	_, err := w.file.Write(block)
+	return err
 }
 
 // A blockReader yields only bytes whose checksum it has verified.

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -23,7 +22,6 @@ import (
 )
 
 const (
-	jobVariable   = "CHECKPOINT_TEST_JOB"
 	jobRanks      = 3
 	callsPerRound = 2
 )
@@ -31,12 +29,15 @@ const (
 // A job is a program of real processes, which this test binary turns into. Round
 // r starts from version r, makes callsPerRound lazy reductions and saves.
 type job struct {
-	Dir    string
-	Rounds int
-	Kill   kill
+	Dir     string
+	Rounds  int
+	Kill    kill
+	Elastic bool // see runElastic
+	Stop    stop
 
 	trace *os.File // not stdout, which a launcher may drop when a rank dies
 	round int
+	note  func(format string, args ...any) // on the coordinator, to the trace
 }
 
 // A kill says who sends itself SIGKILL, and when.
@@ -48,24 +49,22 @@ type kill struct {
 	After time.Duration // in place of a step
 }
 
-func TestMain(m *testing.M) {
-	spec := os.Getenv(jobVariable)
-	if spec == "" {
-		os.Exit(m.Run())
+func (j *job) main(ctx context.Context, g *collectives.Group) (err error) {
+	if j.trace, err = os.OpenFile(j.tracePath(), os.O_WRONLY|os.O_APPEND, 0); err != nil {
+		return err
 	}
-	collectives.Main(func(ctx context.Context, g *collectives.Group) (err error) {
-		var j job
-		if err := json.Unmarshal([]byte(spec), &j); err != nil {
-			return err
+	if slices.Contains(j.Kill.Ranks, g.Rank()) {
+		j.arm()
+	}
+	j.note = func(format string, args ...any) {
+		if g.Rank() == coordinator {
+			fmt.Fprintf(j.trace, format+"\n", args...)
 		}
-		if j.trace, err = os.OpenFile(j.tracePath(), os.O_WRONLY|os.O_APPEND, 0); err != nil {
-			return err
-		}
-		if slices.Contains(j.Kill.Ranks, g.Rank()) {
-			j.arm()
-		}
-		return j.run(ctx, g)
-	})
+	}
+	if j.Elastic {
+		return j.runElastic(ctx, g)
+	}
+	return j.run(ctx, g)
 }
 
 func (j *job) tracePath() string { return filepath.Join(j.Dir, "trace") }
@@ -91,12 +90,7 @@ func (j *job) arm() {
 
 // run mixes all of its state into its result, so that any slip changes that.
 func (j *job) run(ctx context.Context, g *collectives.Group) error {
-	note := func(format string, args ...any) {
-		if g.Rank() == coordinator {
-			fmt.Fprintf(j.trace, format+"\n", args...)
-		}
-	}
-	start := time.Now()
+	note, start := j.note, time.Now()
 	s, err := Open(ctx, g, j.Dir)
 	if err != nil {
 		return err
@@ -156,6 +150,7 @@ type attempt struct {
 	killed   bool
 	loaded   int // -1 if it did not get that far
 	replayed int // of the calls in the first round, if it got through them
+	finished int // the last round of an elastic job
 	result   string
 	took     time.Duration // from Open to the result
 }
@@ -164,17 +159,24 @@ type attempt struct {
 func (j job) launch(t *testing.T, l testjob.Launcher, k kill) attempt {
 	t.Helper()
 	j.Kill = k
-	spec, err := json.Marshal(j)
-	require.NoError(t, err)
 	overwrite(t, j.tracePath(), nil)
-	program := testjob.Self(t)
-	program.Env = append(program.Env, jobVariable+"="+string(spec),
-		// Open MPI would give the survivors two seconds.
-		"OMPI_MCA_odls_base_sigkill_timeout=0", "PRTE_MCA_odls_base_sigkill_timeout=0")
+	program := programFor(t, "job", j)
+	// Open MPI would give the survivors two seconds.
+	program.Env = append(program.Env, "OMPI_MCA_odls_base_sigkill_timeout=0", "PRTE_MCA_odls_base_sigkill_timeout=0")
+	a := j.read(t, testjob.Run(t, l, program))
+	if !a.killed {
+		require.Zero(t, a.Status, a.Stderr)
+		require.NotEmpty(t, a.result)
+	}
+	return a
+}
 
-	a := attempt{Result: testjob.Run(t, l, program), loaded: -1, replayed: callsPerRound}
+// read adds what the trace says.
+func (j job) read(t *testing.T, r testjob.Result) attempt {
+	a := attempt{Result: r, loaded: -1, replayed: callsPerRound}
 	for line := range strings.Lines(string(contents(t, j.tracePath()))) {
 		_, _ = fmt.Sscanf(line, "loaded %d", &a.loaded)
+		_, _ = fmt.Sscanf(line, "finished %d", &a.finished)
 		_, _ = fmt.Sscanf(line, "took %d", &a.took)
 		switch {
 		case line == "killed\n":
@@ -184,10 +186,6 @@ func (j job) launch(t *testing.T, l testjob.Launcher, k kill) attempt {
 		case strings.HasPrefix(line, "result "):
 			a.result = line
 		}
-	}
-	if !a.killed {
-		require.Zero(t, a.Status, a.Stderr)
-		require.NotEmpty(t, a.result)
 	}
 	return a
 }

@@ -1,62 +1,141 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tutti-hpc/tutti/collectives"
-	"github.com/tutti-hpc/tutti/world"
+	"github.com/tutti-hpc/tutti/collectives/internal/codec"
 )
 
 // Load replaces what global and local point to with the newest whole version,
 // and returns its number. It is collective, and all ranks get the same version.
 // If nothing has been saved it returns 0 and changes neither.
 //
-// With a nil local it reads the global state alone, on any number of ranks.
-// Local state loads only on as many ranks as saved it.
+// With a nil local it reads the global state alone, on any number of ranks. Local
+// state loads here only on as many ranks as saved it; on others, use
+// [Store.LoadLocalOf]. The types must be those that were saved, except under [ByName].
 //
 // A damaged version is logged and the one before is used; if all are damaged the
 // error is [ErrDamaged]. An error leaves both values untouched, so the old and
 // the new contents are in memory at once: load large state into empty values.
 func (s *Store) Load(ctx context.Context, global, local any) (version uint64, err error) {
-	if err := s.load(ctx, global, local); err != nil {
+	return s.loadNewest(ctx, state{global: global, local: local})
+}
+
+// SavedRanks returns how many ranks have local state in the version last loaded.
+// It is 0 if that has none, or if none has been loaded. It is not collective.
+func (s *Store) SavedRanks() collectives.Rank { return s.loaded.Locals }
+
+// LoadLocalOf replaces what local points to with the local state that the given
+// rank, below [Store.SavedRanks], saved in the version last loaded. It is not
+// collective: any rank may read any other's, until a later Save deletes the version.
+//
+// An error leaves the value untouched. A damaged file is [ErrDamaged], and no older
+// version is tried.
+func (s *Store) LoadLocalOf(ctx context.Context, rank collectives.Rank, local any) error {
+	if err := s.loadLocalOf(ctx, rank, local); err != nil {
+		return fmt.Errorf("checkpoint: load the local state of rank %d from %s: %w", rank, s.dir, err)
+	}
+	return nil
+}
+
+func (s *Store) loadLocalOf(ctx context.Context, rank collectives.Rank, local any) error {
+	from := s.source(s.loaded.Version)
+	switch err := codec.Check(unwrap(local)); {
+	case err != nil:
+		return err
+	case s.closed:
+		return errClosed
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case from.version.Number == 0:
+		return errors.New("no version has been loaded")
+	case rank >= s.SavedRanks():
+		return fmt.Errorf("version %d has the local state of %d ranks", from.version.Number, s.SavedRanks())
+	}
+	var value *staged
+	err := from.readBlocks(localName(rank), rank, func(r *blockReader, _ head) (err error) {
+		value, err = stage(local, r)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("version %d: %w", from.version.Number, from.explain(err))
+	}
+	value.assign()
+	return nil
+}
+
+// errOvertaken means that another job deleted a version while this one read it.
+var errOvertaken = errors.New("the job that is writing deletes its versions before they can be read: raise its Keep")
+
+// maxOvertaken is how often Load turns to the newer version that such a job has saved.
+const maxOvertaken = 100
+
+func (s *Store) loadNewest(ctx context.Context, st state) (uint64, error) {
+	holdings, err := st.check()
+	if s.Pin != 0 && !s.readOnly {
+		err = errors.New("Store.Pin needs OpenReadOnly, since the next Save would replace the newer versions")
+	}
+	if err = s.enter(ctx, fmt.Sprintf("Load%s (Pin %d)", st.describe(), s.Pin), err); err == nil {
+		err = errOvertaken
+		for attempt := 0; attempt < maxOvertaken && errors.Is(err, errOvertaken); attempt++ {
+			err = s.loadFirstWhole(ctx, st, holdings)
+		}
+	}
+	if err != nil {
 		return 0, fmt.Errorf("checkpoint: load from %s: %w", s.dir, err)
 	}
 	return s.current.Number, nil
 }
 
-func (s *Store) load(ctx context.Context, global, local any) error {
-	call, err := describeCall("Load", global, local)
-	if err := s.enter(ctx, call, err); err != nil {
-		return err
+// candidates lists the versions that Load may use, newest first.
+func (s *Store) candidates() ([]version, error) {
+	versions, err := s.versions()
+	switch {
+	case err != nil:
+		return nil, err
+	case s.Pin != 0:
+		var numbers []uint64
+		for _, v := range slices.Backward(versions) {
+			if numbers = append(numbers, v.Number); v.Number == s.Pin {
+				return []version{v}, nil
+			}
+		}
+		return nil, fmt.Errorf("there is no version %d, only %v", s.Pin, numbers)
+	case len(versions) == 0 && s.current.Number > 0:
+		return nil, fmt.Errorf("version %d has been deleted", s.current.Number)
 	}
-	versions, err := fromCoordinator(ctx, s, s.dir.versions)
+	return versions, nil
+}
+
+func (s *Store) loadFirstWhole(ctx context.Context, st state, holdings []holding) error {
+	versions, err := fromCoordinator(ctx, s, s.candidates)
 	if err != nil {
 		return err
 	}
 	s.reach(stepListed)
-	if len(versions) == 0 && s.current.Number > 0 {
-		return fmt.Errorf("version %d has been deleted", s.current.Number)
-	}
 	var damage []string
 	for _, v := range versions {
-		err := s.loadVersion(ctx, v, global, local)
+		loaded, err := s.read(ctx, s.source(v), st, holdings)
 		if err == nil {
 			if len(damage) > 0 && s.isCoordinator() {
 				slog.Warn("checkpoint: passed over damage and loaded an older version",
 					"directory", s.dir, "loaded", v.Number, "damage", strings.Join(damage, "; "))
 			}
-			s.current = v
+			s.current, s.loaded = v, loaded
 			s.restartLog()
 			return nil
 		}
+		if s.overtaken(ctx, v) {
+			return errOvertaken
+		}
 		err = fmt.Errorf("version %d: %w", v.Number, err)
-		if !errors.Is(err, ErrDamaged) {
+		if !errors.Is(err, ErrDamaged) || s.Pin != 0 {
 			return err
 		}
 		damage = append(damage, err.Error())
@@ -67,68 +146,11 @@ func (s *Store) load(ctx context.Context, global, local any) error {
 	return nil
 }
 
-// loadVersion sets the destinations only when all ranks have read all of v.
-func (s *Store) loadVersion(ctx context.Context, v version, global, local any) error {
-	newGlobal, newLocal := newLike(global), newLike(local)
-	failure := readFailure(globalName, s.readGlobal(ctx, newGlobal, v, local != nil))
-	// The coordinator speaks first: when it fails, the others can only echo it.
-	if err := s.onCoordinator(ctx, func() error { return failure }); err != nil {
-		return err
+// overtaken is collective, and says whether the job that is writing has deleted v.
+func (s *Store) overtaken(ctx context.Context, v version) bool {
+	if !s.readOnly {
+		return false
 	}
-	if err := s.endPhase(ctx, failure); err != nil {
-		return err
-	}
-	s.reach(stepRead)
-	if local != nil {
-		if err := s.endPhase(ctx, readFailure(localName(s.g.Rank()), s.readLocal(newLocal, v))); err != nil {
-			return err
-		}
-		assign(local, newLocal)
-	}
-	assign(global, newGlobal)
-	return nil
-}
-
-func newLike(pointer any) any {
-	if pointer == nil {
-		return nil
-	}
-	return reflect.New(reflect.TypeOf(pointer).Elem()).Interface()
-}
-
-func assign(dst, src any) { reflect.ValueOf(dst).Elem().Set(reflect.ValueOf(src).Elem()) }
-
-func (l label) belongs(v version, owner collectives.Rank) error {
-	if l.Version != v || l.Owner != owner {
-		return damagef("it was saved under another name, in %v", l.Version)
-	}
-	return nil
-}
-
-func (s *Store) readLocal(dst any, v version) error {
-	f, size, err := openSized(s.dir.committed(v).join(localName(s.g.Rank())))
-	if err != nil {
-		return err
-	}
-	err = decodeState(dst, f, size, func(l label) error { return l.belongs(v, s.g.Rank()) })
-	return errors.Join(err, f.Close())
-}
-
-// readGlobal is collective, but its error is this rank's alone.
-func (s *Store) readGlobal(ctx context.Context, dst any, v version, withLocal bool) error {
-	r, err := newRelay(ctx, s.g, s.dir.committed(v).join(globalName))
-	if err != nil {
-		return err
-	}
-	err = decodeState(dst, r, r.size, func(l label) error {
-		switch err := l.belongs(v, world.NoRank); {
-		case err != nil, !withLocal, l.Locals == s.g.Size():
-			return err
-		case l.Locals == 0:
-			return errors.New("it was saved without local state: pass nil for local")
-		}
-		return fmt.Errorf("its local state was saved by %d ranks, and this job has %d: pass nil for local to load the global state alone",
-			l.Locals, s.g.Size())
-	})
-	return cmp.Or(r.close(), err)
+	gone, err := fromCoordinator(ctx, s, func() (bool, error) { return s.source(v).gone(), nil })
+	return gone && err == nil
 }

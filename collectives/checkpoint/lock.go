@@ -58,17 +58,28 @@ func acquire(ctx context.Context, dir directory, g *collectives.Group, job id) (
 	releaseAbandoned(ctx, dir, g)
 	l := &lock{g: g, dir: dir, jobFile: dir.jobFile(job)}
 	var err error
-	if l.file, err = os.OpenFile(dir.join(lockName), os.O_RDWR|os.O_CREATE, 0o666); err != nil {
+	if err = l.open(); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		// There is no lock file, so there is no holder to wait for.
+		if err = l.makeRoom(); err == nil {
+			err = l.open()
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err = l.wait(ctx); err == nil {
-		err = l.replaceJobFiles()
+		err = l.takeOver()
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.release())
 	}
 	held.Store(l, nil)
 	return l, nil
+}
+
+func (l *lock) open() (err error) {
+	l.file, err = os.OpenFile(l.dir.join(lockName), os.O_RDWR|os.O_CREATE, 0o666)
+	return err
 }
 
 func (l *lock) wait(ctx context.Context) error {
@@ -100,13 +111,30 @@ func (l *lock) inUse() error {
 	return fmt.Errorf("the directory is %w", ErrInUse)
 }
 
-// replaceJobFiles writes before it lists, so that of two jobs that start at once
+// makeRoom deletes what a job that was killed has left, which may fill the disk. Its
+// job file goes first: if it is still alive, it must not commit what is half deleted.
+func (l *lock) makeRoom() error {
+	err := l.removeOtherJobFiles()
+	if err == nil {
+		l.dir.sweep()
+	}
+	return err
+}
+
+// takeOver lists again after it writes, so that of two jobs that start at once
 // without working locks, at most one keeps its file.
-func (l *lock) replaceJobFiles() error {
+func (l *lock) takeOver() error {
+	if err := l.makeRoom(); err != nil {
+		return err
+	}
 	host, _ := os.Hostname() // for messages only
 	if err := os.WriteFile(l.jobFile, fmt.Appendf(nil, "process %d on %s\n", os.Getpid(), host), 0o666); err != nil {
 		return err
 	}
+	return l.removeOtherJobFiles()
+}
+
+func (l *lock) removeOtherJobFiles() error {
 	names, err := l.dir.matching(jobName)
 	for _, name := range names {
 		if path := l.dir.join(name); path != l.jobFile {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/tutti-hpc/tutti/collectives"
 )
@@ -15,23 +14,15 @@ import (
 type relay struct {
 	ctx           context.Context
 	g             *collectives.Group
-	file          *os.File // on the coordinator
+	file          *sizedFile // on the coordinator
 	fileErr       error
-	size, left    int64
+	left          int64
 	block, unread []byte
 }
 
-// newRelay is collective, and all ranks must close what it returns.
-func newRelay(ctx context.Context, g *collectives.Group, path string) (*relay, error) {
-	r := &relay{ctx: ctx, g: g}
-	if g.Rank() == coordinator {
-		r.file, r.size, r.fileErr = openSized(path)
-	}
-	if err := collectives.BroadcastValue(ctx, g, &r.size, coordinator); err != nil {
-		return nil, errors.Join(err, r.close())
-	}
-	r.left, r.block = r.size, make([]byte, min(r.size, blockSize))
-	return r, nil
+// newRelay is called by all ranks, and all must finish what it returns.
+func newRelay(ctx context.Context, g *collectives.Group, file *sizedFile, size int64) *relay {
+	return &relay{ctx: ctx, g: g, file: file, left: size, block: make([]byte, min(size, blockSize))}
 }
 
 func (r *relay) Read(p []byte) (int, error) {
@@ -63,14 +54,11 @@ func (r *relay) nextBlock() error {
 	return nil
 }
 
-// close takes part in the remaining broadcasts, as other ranks may still be
+// finish takes part in the remaining broadcasts, as other ranks may still be
 // reading. On the coordinator it returns what went wrong with the file.
-func (r *relay) close() (err error) {
+func (r *relay) finish() (err error) {
 	for r.left > 0 && err == nil {
 		err = r.nextBlock()
-	}
-	if r.file != nil {
-		err = errors.Join(err, r.file.Close())
 	}
 	return errors.Join(r.fileErr, err)
 }

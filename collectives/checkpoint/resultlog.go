@@ -35,13 +35,13 @@ var errNoRecord = errors.New("no further record")
 // next returns the call of the next record, or "" if none is whole. If that is
 // the given call, it fills result and moves on.
 func (l *resultLog) next(call string, result []byte) (recorded string, err error) {
-	f, size, err := openSized(l.path)
+	f, err := openSized(l.path)
 	if err != nil {
 		return "", unlessAbsent(err)
 	}
-	defer func() { err = errors.Join(err, f.Close()) }()
+	defer f.close()
 
-	recorded, stored, err := l.verifyNext(f, size)
+	recorded, stored, err := l.verifyNext(f.File, f.size)
 	switch err = readFailure(l.path, err); {
 	case errors.Is(err, errNoRecord):
 		return "", nil
@@ -119,7 +119,7 @@ func (l *resultLog) append(call string, result []byte) (err error) {
 	head = append(head, call...)
 	sum := crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, result)
 	if l.end == 0 {
-		head = append(preamble(formatVersion), head...)
+		head = append(preamble(formatPlain), head...)
 	}
 	end := l.end
 	for i, part := range [][]byte{head, result, order.AppendUint32(nil, sum)} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"slices"
@@ -24,8 +25,13 @@ import (
 // After an error the last version is intact and Save may be called again. Only
 // if the group broke meanwhile may the new version exist, and then it is whole.
 func (s *Store) Save(ctx context.Context, global, local any) error {
+	return s.saveNext(ctx, state{global: global, local: local})
+}
+
+func (s *Store) saveNext(ctx context.Context, st state) error {
 	next := version{s.current.Number + 1, s.lastID + 1}
-	if err := s.save(ctx, next, pointerTo(global), pointerTo(local)); err != nil {
+	st.global, st.local = unwrap(pointerTo(st.global)), unwrap(pointerTo(st.local))
+	if err := s.save(ctx, next, st); err != nil {
 		return fmt.Errorf("checkpoint: save version %d in %s: %w", next.Number, s.dir, err)
 	}
 	s.current = next
@@ -45,39 +51,29 @@ func pointerTo(v any) any {
 	return pointer.Interface()
 }
 
-// describeCall checks the arguments of Save or Load, and words what the ranks
-// must agree on.
-func describeCall(name string, global, local any) (call string, err error) {
-	call = name + " without local state"
-	if local != nil {
-		call = name + " with local state"
-		if err := codec.Check(local); err != nil {
-			return call, fmt.Errorf("local state: %w", err)
-		}
-	}
-	if global == nil {
-		return call, errors.New("the global state is nil: pass &struct{}{} if there is none")
-	}
-	if err := codec.Check(global); err != nil {
-		return call, fmt.Errorf("global state: %w", err)
-	}
-	return call, nil
-}
-
-func (s *Store) save(ctx context.Context, next version, global, local any) error {
-	call, err := describeCall(fmt.Sprintf("Save (Keep %d)", s.Keep), global, local)
+func (s *Store) save(ctx context.Context, next version, st state) error {
+	holdings, err := st.check()
 	if s.Keep < 1 {
 		err = fmt.Errorf("Store.Keep is %d, and must be at least 1", s.Keep)
 	}
-	if err := s.enter(ctx, call, err); err != nil {
+	if s.readOnly {
+		err = errReadOnly
+	}
+	if err = s.enter(ctx, fmt.Sprintf("Save%s (Keep %d)", st.describe(), s.Keep), err); err != nil {
 		return err
+	}
+	var shards *shardPlan
+	if st.sharded {
+		if shards, err = s.planShards(ctx, holdings); err != nil {
+			return err
+		}
 	}
 	s.lastID = next.ID
 	if err := s.onCoordinator(ctx, func() error { return s.stage(next) }); err != nil {
 		return err
 	}
 	s.reach(stepStaged)
-	if err = s.write(ctx, next, global, local); err == nil {
+	if err = s.write(ctx, next, st, shards); err == nil {
 		s.reach(stepAgreed)
 		err = s.onCoordinator(ctx, func() error { return s.commit(next) })
 	}
@@ -95,8 +91,8 @@ func (s *Store) stage(next version) error {
 }
 
 // write returns nil once the files of all ranks are synced.
-func (s *Store) write(ctx context.Context, next version, global, local any) error {
-	sum, err := s.writeOwn(ctx, next, global, local)
+func (s *Store) write(ctx context.Context, next version, st state, shards *shardPlan) error {
+	sum, err := s.writeOwn(ctx, next, st, shards)
 	if err == nil {
 		s.reach(stepSynced)
 	}
@@ -112,20 +108,35 @@ func (s *Store) write(ctx context.Context, next version, global, local any) erro
 }
 
 // writeOwn writes this rank's files, and returns the checksum of its global state.
-func (s *Store) writeOwn(ctx context.Context, next version, global, local any) (sum uint32, err error) {
-	dir := s.dir.partial(next)
-	l := label{Version: next}
-	if local != nil {
-		l.Locals, l.Owner = s.g.Size(), s.g.Rank()
-		if _, err := s.writeState(ctx, dir.join(localName(l.Owner)), l, local); err != nil {
+func (s *Store) writeOwn(ctx context.Context, next version, st state, shards *shardPlan) (sum uint32, err error) {
+	dir, l, format := s.dir.partial(next), label{Version: next}, uint32(formatPlain)
+	if st.local != nil {
+		l.Locals = s.g.Size()
+	}
+	if shards != nil {
+		format = formatSharded
+		if err := s.writeShards(ctx, dir, l, shards); err != nil {
 			return 0, err
 		}
 	}
-	l.Owner = world.NoRank
-	if s.isCoordinator() {
-		return s.writeState(ctx, dir.join(globalName), l, global)
+	encoder := func(owner collectives.Rank, value any) func(io.Writer) error {
+		return func(file io.Writer) (err error) {
+			l.Owner = owner
+			sum, err = encodeBlocks(file, l.head(format), func(w io.Writer) error { return codec.Encode(w, value) })
+			return err
+		}
 	}
-	return encodeState(ctx, func([]byte) error { return nil }, l, global)
+	if st.local != nil {
+		if err := s.writeFile(ctx, dir.join(localName(s.g.Rank())), encoder(s.g.Rank(), st.local)); err != nil {
+			return 0, err
+		}
+	}
+	if global := encoder(world.NoRank, st.global); s.isCoordinator() {
+		err = s.writeFile(ctx, dir.join(globalName), global)
+	} else {
+		err = global(interruptible{ctx: ctx, Writer: io.Discard})
+	}
+	return sum, err
 }
 
 // commit makes next the newest version by one rename.
@@ -159,7 +170,7 @@ func (s *Store) commit(next version) error {
 func (s *Store) setAsideDamaged() ([]version, error) {
 	versions, err := s.dir.versions()
 	for err == nil && len(versions) > 0 && versions[0].Number > s.current.Number {
-		err = s.dir.committed(versions[0]).moveTo(directory(s.dir.join("damaged-" + versions[0].String())))
+		err = s.dir.committed(versions[0]).moveTo(directory(s.dir.join(damagedPrefix + versions[0].String())))
 		versions = versions[1:]
 		s.reach(stepSetAside)
 	}

@@ -14,20 +14,23 @@ import (
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
 
-var soakKills = flag.Int("kills", 100, "how many times TestSoak kills a job on each of the two transports")
+var soakKills = flag.Int("kills", 100, "how many times each soak kills a job on each of the two transports")
 
-// TestSoak kills one rank, or all, at random moments between Open and the end of
-// the job, and starts the job again until it is done.
-func TestSoak(t *testing.T) {
-	victims := [][]collectives.Rank{{0}, {1}, {2}, {0, 1, 2}}
+// soak kills one rank, or all, at random moments between Open and the end of the
+// job, and starts the job again until it is done.
+func soak(t *testing.T, elastic bool, ranks func() int) {
 	onEachTransport(t, func(t *testing.T, l testjob.Launcher) {
-		const rounds = 20
-		undisturbed := job{Dir: t.TempDir(), Rounds: rounds}.launch(t, l, kill{})
+		fresh := func() job { return job{Dir: t.TempDir(), Rounds: 20, Elastic: elastic} }
+		undisturbed := fresh().launch(t, l, kill{})
 		kills, runs := 0, 0
 		for ; kills < *soakKills; runs++ {
-			j := job{Dir: t.TempDir(), Rounds: rounds}
-			for loaded := 0; ; {
-				a := j.launch(t, l, kill{Ranks: victims[rand.N(len(victims))], After: rand.N(undisturbed.took/3 + time.Millisecond)})
+			for j, loaded := fresh(), 0; ; kills++ {
+				size := ranks()
+				k := kill{Ranks: []collectives.Rank{rand.N(collectives.Rank(size))}, After: rand.N(undisturbed.took/3 + time.Millisecond)}
+				if rand.N(4) == 0 {
+					k.Ranks = []collectives.Rank{0, 1, 2, 3, 4}
+				}
+				a := j.launch(t, resized(l, size), k)
 				require.NotContains(t, a.Stderr, "WARN")
 				if a.loaded >= 0 {
 					require.GreaterOrEqual(t, a.loaded, loaded, "a committed version was lost")
@@ -37,9 +40,14 @@ func TestSoak(t *testing.T) {
 					require.Equal(t, undisturbed.result, a.result)
 					break
 				}
-				kills++
 			}
 		}
 		t.Logf("%d kills in %d runs, all of which ended with the undisturbed run's bits", kills, runs)
 	})
 }
+
+func TestSoak(t *testing.T) { soak(t, false, func() int { return jobRanks }) }
+
+func TestSoakWithResizing(t *testing.T) { soak(t, true, func() int { return 1 + rand.N(5) }) }
+
+func TestSoakOfLastSaves(t *testing.T) { eachLastSave(t, max(1, *soakKills/10)) }

@@ -1,106 +1,99 @@
 package checkpoint
 
 import (
-	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"syscall"
+	"reflect"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/codec"
 )
 
-// encodeState passes emit the blocks of a file that holds *value, and returns
-// their last checksum.
-func encodeState(ctx context.Context, emit func(block []byte) error, l label, value any) (sum uint32, err error) {
-	w := &blockWriter{emit: func(block []byte) error {
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		return emit(block)
-	}}
-	if w.block, err = binary.Append(preamble(formatVersion), order, l); err != nil {
-		return 0, err
-	}
-	if err := codec.Encode(w, value); err != nil {
-		return 0, err
-	}
-	err = w.endBlock()
-	return w.sum, err
+// A state is what a rank passes to Save or Load.
+type state struct {
+	global, local any
+	sharded       bool
+	shards        []Shard
 }
 
-// writeState makes a durable file that holds *value.
-func (s *Store) writeState(ctx context.Context, path string, l label, value any) (sum uint32, err error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return 0, err
+// describe words what the ranks must agree on, beside the name of the call.
+func (st state) describe() (text string) {
+	if st.sharded {
+		text = "Sharded"
 	}
-	sum, err = encodeState(ctx, func(block []byte) error {
-		s.reach(stepWriting)
-		_, err := f.Write(block)
-		return err
-	}, l, value)
-	if err == nil {
-		s.reach(stepWritten)
-		err = fsync(f)
+	if st.local == nil {
+		return text + " without local state"
 	}
-	// A network file system may report a full disk as late as this.
-	return sum, errors.Join(err, f.Close())
+	return text + " with local state"
 }
 
-// decodeState replaces *dst with the value in a file of size bytes, if accept
-// has nothing against its label.
-func decodeState(dst any, file io.Reader, size int64, accept func(label) error) error {
-	if size == 0 {
-		return damagef("it is empty")
-	}
-	r := newBlockReader(file, size)
-	var head struct {
-		_     [preambleSize]byte
-		Label label
-	}
-	if err := binary.Read(r, order, &head); err != nil {
-		return err
-	}
-	if err := accept(head.Label); err != nil {
-		return err
-	}
-	if err := codec.Decode(dst, r, r.dataLeft()); err != nil {
-		return err
-	}
-	_, err := io.Copy(io.Discard, r) // the last block may be just a checksum
-	return err
-}
-
-func openSized(path string) (*os.File, int64, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := f.Stat()
-	if err != nil {
-		return nil, 0, errors.Join(err, f.Close())
-	}
-	return f, info.Size(), nil
-}
-
-// signsOfDamage say that the file is at fault. Any other failure, such as a
-// missing permission or a changed type, is no reason to go back a version.
-var signsOfDamage = []error{codec.ErrDamaged, os.ErrNotExist, io.EOF, io.ErrUnexpectedEOF, syscall.EIO}
-
-// readFailure words and classifies a failure to read the file called name.
-func readFailure(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	for _, sign := range signsOfDamage {
-		// A type's own method is given verified bytes, whatever it says of them.
-		if errors.Is(err, sign) && !errors.Is(err, codec.ErrOwnMethod) {
-			err = damagef("%w", err)
-			break
+// check returns the boxes by array, if all of st is sound.
+func (st state) check() ([]holding, error) {
+	if st.local != nil {
+		if err := codec.Check(unwrap(st.local)); err != nil {
+			return nil, fmt.Errorf("local state: %w", err)
 		}
 	}
-	return fmt.Errorf("file %s: %w", name, err)
+	if st.global == nil {
+		return nil, errors.New("the global state is nil: pass &struct{}{} if there is none")
+	}
+	if err := codec.Check(unwrap(st.global)); err != nil {
+		return nil, fmt.Errorf("global state: %w", err)
+	}
+	return holdingsOf(st.shards)
+}
+
+// A Match is a destination whose fields are matched by name. A load that succeeds
+// sets its two lists, which hold paths such as ".Layers[].Rate".
+type Match struct {
+	Missing  []string // fields that the checkpoint lacks
+	LeftOver []string // fields that only the checkpoint has
+
+	dst any
+}
+
+// ByName returns what to pass in place of dst, to any call that loads, to read state
+// that was saved before its structs gained, lost or reordered fields.
+//
+// A missing field keeps the value that it has in *dst, so set defaults first. In the
+// elements of slices and maps it is zero. A field that is left over is dropped. One
+// whose type has changed in any other way is still an error.
+func ByName[T any](dst *T) *Match { return &Match{dst: dst} }
+
+func unwrap(v any) any {
+	if m, ok := v.(*Match); ok && m != nil {
+		return m.dst
+	}
+	return v
+}
+
+// A staged value has been read, and is yet to replace its destination.
+type staged struct {
+	dst, value any
+	changes    codec.Changes
+}
+
+// stage reads a value for dst from the rest of r.
+func stage(dst any, r *blockReader) (_ *staged, err error) {
+	s := &staged{dst: dst, value: reflect.New(reflect.TypeOf(unwrap(dst)).Elem()).Interface()}
+	if m, ok := dst.(*Match); ok {
+		s.changes, err = codec.DecodeByName(s.value, m.dst, r, r.dataLeft())
+	} else if err = codec.Decode(s.value, r, r.dataLeft()); errors.Is(err, codec.ErrFields) {
+		err = fmt.Errorf("%w; checkpoint.ByName loads the fields that both have", err)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, r) // the last block may be just a checksum
+	}
+	return s, err
+}
+
+// assign does nothing for nil.
+func (s *staged) assign() {
+	if s == nil {
+		return
+	}
+	reflect.ValueOf(unwrap(s.dst)).Elem().Set(reflect.ValueOf(s.value).Elem())
+	if m, ok := s.dst.(*Match); ok {
+		m.Missing, m.LeftOver = s.changes.Missing, s.changes.LeftOver
+	}
 }

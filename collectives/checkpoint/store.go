@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
+	"syscall"
 
 	"github.com/tutti-hpc/tutti/collectives"
 )
@@ -14,7 +14,8 @@ import (
 var (
 	// ErrInUse means that another job has the directory.
 	ErrInUse = errors.New("in use by another job")
-	// ErrDamaged means that the directory holds versions, and none is whole.
+	// ErrDamaged means that a file is missing or fails a check. From a load of
+	// the newest version, it means that the directory holds versions, and none is whole.
 	ErrDamaged = errors.New("damaged")
 
 	errClosed = errors.New("the store is closed")
@@ -30,16 +31,20 @@ type Store struct {
 	// Keep is how many versions Save leaves in the directory, at least 1.
 	// Open sets it to 2. All ranks must have the same.
 	Keep int
+	// Pin, unless it is 0, is the one version that a store from [OpenReadOnly]
+	// loads. All ranks must have the same.
+	Pin uint64
 
 	stepper
-	g      *collectives.Group
-	dir    directory
-	name   string // the coordinator's spelling of dir, the same on all ranks
-	lock   *lock  // on the coordinator
-	lastID id     // of the job, and then of its latest attempt to save
-	closed bool
+	place
+	g                *collectives.Group
+	name             string // the coordinator's spelling of dir, the same on all ranks
+	lock             *lock  // on the coordinator
+	lastID           id     // of the job, and then of its latest attempt to save
+	readOnly, closed bool
 
 	current version
+	loaded  label      // of the global state that was last loaded
 	log     *resultLog // nil while the job's state is not that of current
 }
 
@@ -48,16 +53,20 @@ type Store struct {
 // It fails on every rank if one cannot write there, if the ranks do not all
 // see the same directory, or, with [ErrInUse], if a live job has it. A store
 // that g opened there earlier, or whose group is closed, gives way.
+//
+// It also refuses a path that holds no versions but leads to some, such as one
+// version's own directory or the parent of a directory of checkpoints.
 func Open(ctx context.Context, g *collectives.Group, dir string) (*Store, error) {
-	path, err := filepath.Abs(dir)
-	if dir == "" {
-		err = errors.New("the directory's name is empty")
-	}
-	if err = g.Agree(ctx, "checkpoint.Open", err); err != nil {
+	return openStore(ctx, g, dir, "Open", (*Store).open)
+}
+
+func openStore(ctx context.Context, g *collectives.Group, dir, call string, open func(*Store, context.Context) error) (*Store, error) {
+	path, err := absolute(dir)
+	if err = g.Agree(ctx, "checkpoint."+call, err); err != nil {
 		return nil, fmt.Errorf("checkpoint: open %s: %w", dir, err)
 	}
-	s := &Store{Keep: 2, stepper: stepper(g.Rank()), g: g, dir: directory(path)}
-	if err := s.open(ctx); err != nil {
+	s := &Store{Keep: 2, stepper: stepper(g.Rank()), g: g, place: place{dir: path}}
+	if err := open(s, ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("checkpoint: open %s: %w", dir, err), s.Close())
 	}
 	return s, nil
@@ -68,6 +77,7 @@ type opening struct {
 	Name   string
 	Job    id
 	Newest version
+	Single bool
 }
 
 func (s *Store) open(ctx context.Context) error {
@@ -84,18 +94,20 @@ func (s *Store) open(ctx context.Context) error {
 
 func (s *Store) take(ctx context.Context) (o opening, err error) {
 	o = opening{Name: string(s.dir), Job: id(rand.Uint64())}
+	if err := s.dir.checkNotAstray(); err != nil {
+		return o, err
+	}
 	if err := s.dir.create(); err != nil {
 		return o, err
 	}
-	if s.lock, err = acquire(ctx, s.dir, s.g, o.Job); err != nil {
+	s.lock, err = acquire(ctx, s.dir, s.g, o.Job)
+	if (errors.Is(err, syscall.EROFS) || errors.Is(err, os.ErrPermission)) && s.dir.holdsVersions() {
+		return o, fmt.Errorf("%w; OpenReadOnly loads without writing", err)
+	} else if err != nil {
 		return o, err
 	}
 	s.reach(stepLocked)
-	s.dir.sweep()
-	versions, err := s.dir.versions()
-	if len(versions) > 0 {
-		o.Newest = versions[0]
-	}
+	o.Newest, err = s.newest()
 	return o, err
 }
 
@@ -133,6 +145,9 @@ func (s *Store) isCoordinator() bool { return s.g.Rank() == coordinator }
 
 // restartLog turns to the first recorded result of the current version.
 func (s *Store) restartLog() {
+	if s.readOnly {
+		return
+	}
 	s.log.close()
 	s.log = &resultLog{stepper: s.stepper, path: s.dir.logFile(s.current, s.g.Size()), replaying: true}
 }

@@ -1,0 +1,133 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tutti-hpc/tutti/collectives/checkpoint/internal/region"
+)
+
+// LoadSharded is [Store.Load] that also fills each box, in place, from the array
+// of its name in the same version. It is collective.
+//
+// The boxes need not be those that were saved, nor the ranks as many. A rank passes
+// any number, even none; they may overlap, and leave elements and whole arrays out.
+// It reads and verifies little more than their bytes.
+//
+// An array that the version lacks, or has with another shape or element type, is an
+// error on all ranks that names it. That leaves the boxes untouched, as does a
+// directory with no version. After other errors their contents are undefined.
+func (s *Store) LoadSharded(ctx context.Context, global, local any, shards ...Shard) (version uint64, err error) {
+	return s.loadNewest(ctx, state{global: global, local: local, sharded: true, shards: shards})
+}
+
+// A gather fills boxes of one array from the stored ones that meet them.
+type gather struct {
+	holding
+	tree    *region.Tree // of the boxes to fill
+	sources []storedBox
+
+	meeting []int
+	part    region.Box
+}
+
+func newGather(h holding) *gather {
+	boxes := make([]region.Box, len(h.boxes))
+	for i, m := range h.boxes {
+		boxes[i] = m.Box
+	}
+	return &gather{holding: h, tree: region.NewTree(boxes), part: region.New(len(h.Shape))}
+}
+
+func (g *gather) needs(b region.Box) bool {
+	g.meeting = g.tree.AppendMeeting(g.meeting[:0], b)
+	return len(g.meeting) > 0
+}
+
+func (g *gather) take(tile *region.Memory) {
+	g.needs(tile.Box)
+	for _, i := range g.meeting {
+		g.part.Intersect(g.boxes[i].Box, tile.Box)
+		region.Copy(&g.boxes[i], tile, g.part, g.ElementSize)
+	}
+}
+
+// run reads each tile once, however many boxes need it.
+func (g *gather) run(ctx context.Context, r *tileReader) error {
+	for _, b := range g.sources {
+		if !g.needs(b.Box) {
+			continue
+		}
+		within := g.boxes[g.meeting[0]].Clone()
+		for _, i := range g.meeting {
+			within.Include(g.boxes[i].Box)
+		}
+		if err := r.read(ctx, g.Array, b, within, g); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fits checks that the index has each array of holdings, in the same form.
+func (x *indexReader) fits(holdings []holding) error {
+	saved := map[string]Array{}
+	for _, e := range x.entries {
+		saved[e.Name] = e.Array
+	}
+	for _, h := range holdings {
+		if a, ok := saved[h.Name]; !ok {
+			return x.lacks(h.Name)
+		} else if !a.matches(h.Array) {
+			return h.errorf("it was saved as %s, and is wanted as %s", a.form(), h.form())
+		}
+	}
+	return nil
+}
+
+// gathers reads the rest of the index, and finds in it the sources of holdings that fit.
+func (x *indexReader) gathers(holdings []holding) (gathers []*gather, err error) {
+	byName := map[string]*gather{}
+	for _, h := range holdings {
+		byName[h.Name] = newGather(h)
+	}
+	for _, e := range x.entries {
+		g := byName[e.Name]
+		sources, err := x.boxes(e, func(b region.Box) bool { return g != nil && g.needs(b) })
+		if err != nil {
+			return nil, err
+		}
+		if g != nil {
+			g.sources, gathers = sources, append(gathers, g)
+		}
+	}
+	return gathers, nil
+}
+
+// lacks is the error for an array that is not in the index.
+func (x *indexReader) lacks(name string) error {
+	const shown = 8
+	var names []string
+	for _, e := range x.entries[:min(shown, len(x.entries))] {
+		names = append(names, e.Name)
+	}
+	has := fmt.Sprintf("%.200q", names)
+	if len(names) == 0 {
+		has = "no arrays"
+	} else if len(x.entries) > shown {
+		has += fmt.Sprintf(" and %d more", len(x.entries)-shown)
+	}
+	return Array{Name: name}.errorf("it was not saved: the version has %s", has)
+}
+
+// openAhead opens the files that gathers will read, as far as they can stay open. The
+// job that is writing can then delete them without harm.
+func (r *tileReader) openAhead(gathers []*gather) {
+	for _, g := range gathers {
+		for _, b := range g.sources {
+			if len(r.files) < maxOpenFiles {
+				_, _ = r.file(b.rank) // reading will fail likewise
+			}
+		}
+	}
+}
