@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/tutti-hpc/tutti/internal/runreport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -42,13 +43,15 @@ func Main(run func(comm *Comm) error) {
 	returned = true
 }
 
-// Abort ends every rank of the job, with MPI_Abort if MPI is running, and never
-// returns. A status outside 1 to 255 becomes 1, since it could pass for success.
+// Abort ends every rank of the job, through tutti run or else with MPI_Abort, and
+// never returns. A status outside 1 to 255 becomes 1, since it could pass for
+// success.
 func Abort(status int) {
 	if status < 1 || status > 255 {
 		status = 1
 	}
-	if Initialized() && enterLibrary() == nil {
+	// MPI_Abort would keep tutti run from naming this rank, and from giving the others their grace.
+	if !runreport.ExitEndsJob() && Initialized() && enterLibrary() == nil {
 		time.AfterFunc(abortGrace, func() { os.Exit(status) })
 		awaitOutput()
 		C.tutti_abort(C.int(status))

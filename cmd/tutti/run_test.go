@@ -179,12 +179,13 @@ func TestRunReportsLostOutput(t *testing.T) {
 func TestRunRefusesBadCommandLines(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
-		"-n 2":                       "no program to run",
-		"-- true":                    "-n must give the number of ranks",
-		"-n two -- true":             `invalid argument "two"`,
-		"-n2 --restarts -1 -- true":  "--restarts must be 0 or more",
-		"-np 2 --transport udp true": `--transport must be mpi or tcp, not "udp"`,
-		"-n 2 --hostfile hosts true": "unknown flag --hostfile: if it is for mpirun, put --",
+		"-n 2":                                     "no program to run",
+		"-- true":                                  "-n must give the number of ranks",
+		"-n two -- true":                           `invalid argument "two"`,
+		"-n2 --restarts -1 -- true":                "--restarts must be 0 or more",
+		"-n2 --grace -1s -- true":                  "--grace must be 0 or more",
+		"-np 2 --transport udp true":               `--transport must be mpi or tcp, not "udp"`,
+		"-n 2 --hostfile hosts true":               "unknown flag --hostfile: if it is for mpirun, put --",
 		"-n 2 --transport tcp --restart 1 -- true": "unknown flag --restart",
 		"-n 99999 --transport tcp -- true":         "at most 4096 ranks",
 		"-n 2 --mpirun ./absent -- true":           "or use --transport tcp",
@@ -205,7 +206,7 @@ func TestRunRefusesBadCommandLines(t *testing.T) {
 type liveRun struct {
 	cmd    *exec.Cmd
 	stdout *bufio.Scanner
-	stderr bytes.Buffer
+	stderr *bytes.Buffer
 	pids   []int // of each rank's parent, the rank, and its child
 }
 
@@ -215,16 +216,9 @@ func (r runner) startLive(t *testing.T, traps string) *liveRun {
 		echo $PPID $$ $!
 		until [ -e finish ]; do sleep 0.05; done`
 	live := &liveRun{cmd: r.script(t, 2, script, "--restarts", "3")}
-	stdout, err := live.cmd.StdoutPipe()
-	require.NoError(t, err)
-	live.stdout, live.cmd.Stderr = bufio.NewScanner(stdout), &live.stderr
 	live.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	require.NoError(t, live.cmd.Start())
-	deadline := time.AfterFunc(time.Minute, func() { _ = live.cmd.Process.Kill() })
-	t.Cleanup(func() {
-		deadline.Stop()
-		_ = live.cmd.Process.Kill()
-	})
+	stdout, stderr := begin(t, live.cmd)
+	live.stdout, live.stderr = bufio.NewScanner(stdout), stderr
 	for range 2 {
 		require.True(t, live.stdout.Scan())
 		var parent, rank, child int

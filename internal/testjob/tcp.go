@@ -26,7 +26,7 @@ func (l TCP) Size() int { return l.Ranks }
 
 // Launch runs p once for each rank.
 func (l TCP) Launch(ctx context.Context, p Program) (Result, error) {
-	port, err := loopback.ReservePort()
+	master, err := loopback.Reserve()
 	if err != nil {
 		return Result{}, err
 	}
@@ -42,7 +42,7 @@ func (l TCP) Launch(ctx context.Context, p Program) (Result, error) {
 		wg.Go(func() {
 			result, rankErr := Exec(ranksCtx, p.command([]string{
 				"TUTTI_LAUNCHER=plain", fmt.Sprint("RANK=", rank), fmt.Sprint("WORLD_SIZE=", l.Ranks),
-				"MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", port), "TUTTI_TOKEN=" + token,
+				fmt.Sprint("MASTER_ADDR=", master.Addr()), fmt.Sprint("MASTER_PORT=", master.Port()), "TUTTI_TOKEN=" + token,
 			}))
 			if results[rank] = result; result.Status != 0 || rankErr != nil {
 				failure.Do(func() {

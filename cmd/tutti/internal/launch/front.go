@@ -44,11 +44,11 @@ func runFront() (int, error) {
 	if err := supervisor.Wait(); supervisor.ProcessState == nil {
 		return 1, err
 	}
-	end := exit{how: supervisor.ProcessState.Sys().(syscall.WaitStatus)}
-	if end.how.Signaled() {
+	end := exitOf(process{}, supervisor.ProcessState.Sys().(syscall.WaitStatus), false)
+	if end.signal != 0 {
 		killChildren(inherited)
 	}
-	return end.status(), nil
+	return end.status, nil
 }
 
 func startSupervisor() (supervisor *exec.Cmd, lifeline *os.File, err error) {

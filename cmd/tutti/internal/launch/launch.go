@@ -9,11 +9,13 @@ package launch
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
+	"time"
+
+	"github.com/tutti-hpc/tutti/internal/inherit"
 )
 
 // The ways in which ranks can be started.
@@ -30,6 +32,7 @@ type Job struct {
 	Command   []string // the program and its arguments
 	Ranks     int
 	Restarts  int
+	Grace     time.Duration // how long ranks may run after a signal
 	Transport string
 
 	Mpirun      string // the launcher's name or path
@@ -45,12 +48,10 @@ func (j Job) Run() (status int, err error) {
 	}
 	// Flags may send the ranks to another directory or host.
 	if _, err := exec.LookPath(j.Command[0]); err != nil && len(j.MpirunFlags) == 0 {
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			return 127, err // as a shell does
-		}
-		return 126, err
+		return programError{err}.status(), err
 	}
 	if os.Getenv(supervisorMark) == "" {
+		inherit.Forget()
 		return runFront()
 	}
 	return j.runSupervisor()
@@ -64,6 +65,8 @@ func (j Job) validate() error {
 		return errors.New("-n must give the number of ranks, 1 or more")
 	case j.Restarts < 0:
 		return fmt.Errorf("--restarts must be 0 or more, not %d", j.Restarts)
+	case j.Grace < 0:
+		return fmt.Errorf("--grace must be 0 or more, not %v", j.Grace)
 	case j.Transport != MPI && j.Transport != TCP:
 		return fmt.Errorf("--transport must be %s or %s, not %q", MPI, TCP, j.Transport)
 	case j.Transport == TCP && len(j.MpirunFlags) > 0:
@@ -75,58 +78,45 @@ func (j Job) validate() error {
 }
 
 func (j Job) runSupervisor() (int, error) {
-	s, err := becomeSupervisor()
+	s, err := becomeSupervisor(j)
 	if err != nil {
 		return 1, err
 	}
-	start := j.startLocal
+	newRanks := func(a *attempt) ranks { return &localRanks{a, map[int]int{}} }
 	if j.Transport == MPI {
 		launcher, err := findMpirun(j.Mpirun)
 		if err != nil {
 			return 1, err
 		}
-		start = func(a *attempt) error { return launcher.start(a, j) }
+		newRanks = func(a *attempt) ranks {
+			return &mpiRanks{attempt: a, mpirun: launcher, flags: j.MpirunFlags, groups: map[int]int{}, ended: map[int]bool{}}
+		}
 	}
 	for number := 1; ; number++ {
 		a := s.newAttempt(append(os.Environ(), "TUTTI_ATTEMPT="+strconv.Itoa(number)))
-		failure, err := a.run(start)
+		failure, err := a.run(newRanks(a))
+		if bad, ok := errors.AsType[programError](err); ok {
+			return bad.status(), err
+		}
 		switch {
 		case err != nil:
 			return 1, err
-		case s.interrupt != 0 && failure == nil && j.Transport == MPI:
-			// Some launchers report success for a job that they cut short.
-			return 128 + int(s.interrupt), nil
 		case failure == nil:
 			return 0, nil
+		case s.interrupt == syscall.SIGKILL: // nobody is listening
 		case s.interrupt != 0:
-			return failure.status(), nil
+			s.output.sayWithin(killGrace, "%v", failure)
 		case j.Restarts == 0:
 			s.output.say("%v", failure)
-			return failure.status(), nil
 		case number > j.Restarts:
 			s.output.say("attempt %d of %d failed: %v; giving up", number, j.Restarts+1, failure)
-			return failure.status(), nil
+		case s.input.lost != nil:
+			s.output.say("attempt %d of %d failed: %v; giving up, since the standard input cannot be given again: %v",
+				number, j.Restarts+1, failure, s.input.lost)
+		default:
+			s.output.say("attempt %d of %d failed: %v; starting attempt %d", number, j.Restarts+1, failure, number+1)
+			continue
 		}
-		s.output.say("attempt %d of %d failed: %v; starting attempt %d", number, j.Restarts+1, failure, number+1)
+		return failure.status, nil
 	}
-}
-
-// An exit is how a process ended.
-type exit struct {
-	name string // such as "rank 3"
-	how  syscall.WaitStatus
-}
-
-func (e exit) status() int {
-	if e.how.Signaled() {
-		return 128 + int(e.how.Signal())
-	}
-	return e.how.ExitStatus()
-}
-
-func (e exit) String() string {
-	if e.how.Signaled() {
-		return fmt.Sprintf("%s was ended by signal %d (%[2]v)", e.name, e.how.Signal())
-	}
-	return fmt.Sprintf("%s exited with status %d", e.name, e.status())
 }

@@ -11,32 +11,63 @@ import (
 	"syscall"
 
 	"github.com/tutti-hpc/tutti/internal/loopback"
+	"github.com/tutti-hpc/tutti/internal/runreport"
 )
 
-// startLocal starts the ranks on this host, to meet over TCP.
-func (j Job) startLocal(a *attempt) error {
-	port, err := loopback.ReservePort()
+// localRanks are the ranks of an attempt on this host, which meet over TCP.
+type localRanks struct {
+	*attempt
+	lostBy map[int]int // the first rank that each has lost
+}
+
+func (l *localRanks) start() error {
+	master, err := loopback.Reserve()
 	if err != nil {
 		return fmt.Errorf("finding a free port: %w", err)
 	}
-	// What an enclosing torchrun said is not about this job.
-	env := slices.DeleteFunc(a.env, func(v string) bool { return strings.HasPrefix(v, "TORCHELASTIC_") })
-	env = append(env,
-		"TUTTI_TRANSPORT=tcp", "TUTTI_LAUNCHER=plain", "TUTTI_TOKEN="+rand.Text(),
-		"MASTER_ADDR=127.0.0.1", fmt.Sprint("MASTER_PORT=", port),
-		fmt.Sprint("WORLD_SIZE=", j.Ranks), fmt.Sprint("LOCAL_WORLD_SIZE=", j.Ranks))
-	if os.Getenv("GOMAXPROCS") == "" {
-		env = append(env, fmt.Sprint("GOMAXPROCS=", max(runtime.GOMAXPROCS(0)/j.Ranks, 1)))
+	reports, err := l.openReports()
+	if err != nil {
+		return err
 	}
-	for rank := range j.Ranks {
-		cmd := exec.Command(j.Command[0], j.Command[1:]...)
+	stdin, ok := l.input.rewound()
+	if !ok {
+		var feed func()
+		if stdin, feed, err = l.openInput(); err != nil {
+			return err
+		}
+		feed()
+	}
+	// What an enclosing torchrun said, or another job advertises, is not about this one.
+	env := slices.DeleteFunc(l.env, func(v string) bool {
+		return strings.HasPrefix(v, "TORCHELASTIC_") || strings.HasPrefix(v, "TUTTI_ADVERTISE=")
+	})
+	size := l.job.Ranks
+	env = append(env,
+		"TUTTI_TRANSPORT=tcp", "TUTTI_LAUNCHER=plain", "TUTTI_TOKEN="+rand.Text(), runreport.PipeVariable+"="+pathOf(reports),
+		fmt.Sprint("MASTER_ADDR=", master.Addr()), fmt.Sprint("MASTER_PORT=", master.Port()),
+		fmt.Sprint("WORLD_SIZE=", size), fmt.Sprint("LOCAL_WORLD_SIZE=", size))
+	if os.Getenv("GOMAXPROCS") == "" {
+		env = append(env, fmt.Sprint("GOMAXPROCS=", max(runtime.GOMAXPROCS(0)/size, 1)))
+	}
+	for rank := range size {
+		cmd := exec.Command(l.job.Command[0], l.job.Command[1:]...)
 		cmd.Env = append(slices.Clip(env), fmt.Sprint("RANK=", rank), fmt.Sprint("LOCAL_RANK=", rank))
 		if rank == 0 {
-			cmd.Stdin = os.Stdin
+			cmd.Stdin = stdin
 		}
-		if err := a.spawn(fmt.Sprint("rank ", rank), cmd, syscall.SIGKILL); err != nil {
-			return err
+		if err := l.spawn(rankProcess(rank), cmd, syscall.SIGKILL); err != nil {
+			return explainExec(err, cmd.Path)
 		}
 	}
 	return nil
 }
+
+func (l *localRanks) hear(r report) {
+	if r.event == runreport.Lost {
+		l.lostBy[r.rank] = r.number
+	}
+}
+
+func (l *localRanks) signal(s syscall.Signal) { l.broadcast(s) }
+
+func (l *localRanks) failure() *exit { return firstFailure(l.exits, l.lostBy) }

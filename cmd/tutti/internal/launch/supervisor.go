@@ -1,15 +1,18 @@
 package launch
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"runtime"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
+
+	"github.com/tutti-hpc/tutti/internal/runreport"
 )
 
 const (
@@ -19,25 +22,25 @@ const (
 	// killGrace is how long SIGKILL follows a SIGTERM of our own.
 	killGrace = 2 * time.Second
 
-	// interruptGrace is how long SIGKILL follows the user's signal.
-	interruptGrace = 30 * time.Second
-
 	// echoWindow tells a second interrupt from the first one arriving by two ways.
 	echoWindow = time.Second
 )
 
 // A supervisor is the process that is parent to a job, and to its orphans.
 type supervisor struct {
+	job        Job
 	signals    chan os.Signal // SIGKILL stands for the death of the front
 	childEnded chan os.Signal
+	input      *input
 	output     *output
 
 	interrupt     syscall.Signal // 0 until one comes
 	interruptedAt time.Time
 }
 
-func becomeSupervisor() (*supervisor, error) {
-	s := &supervisor{signals: make(chan os.Signal, 16), childEnded: make(chan os.Signal, 1), output: newOutput(os.Stdout, os.Stderr)}
+func becomeSupervisor(j Job) (*supervisor, error) {
+	s := &supervisor{job: j, signals: make(chan os.Signal, 16), childEnded: make(chan os.Signal, 1), output: newOutput(os.Stdout, os.Stderr)}
+	s.input = newInput(os.Stdin, int64(min(j.Restarts, 1))*maxKeptInput)
 	runtime.LockOSThread() // a child's parent-death signal is tied to the thread that started it
 	adoptOrphans()
 	notify(s.signals)
@@ -57,107 +60,86 @@ func becomeSupervisor() (*supervisor, error) {
 	return s, os.Unsetenv(supervisorMark)
 }
 
+// ranks are those of one attempt, started in one of the two ways.
+type ranks interface {
+	start() error
+	hear(report)
+	signal(syscall.Signal)
+	failure() *exit // once all have ended; nil if they succeeded
+}
+
 // An attempt is one run of a job.
 type attempt struct {
 	*supervisor
 	env     []string
-	running map[int]string // names by process id
-	pipes   []*os.File     // the writing ends of the relays
-	relays  sync.WaitGroup
+	running map[int]process // the supervisor's own children, by process id
+	exits   []exit          // in the order in which they became known
+	pipes   pipes
+	reports reports
 
-	failure    *exit
-	ending     bool             // the supervisor has told the processes to end
-	term, kill <-chan time.Time // when it will
+	ending  bool // the supervisor has told the processes to end
+	overdue bool // the ranks outlasted an interrupt's grace
+
+	// When to send SIGTERM, to end the grace, to send SIGKILL, and to kill the ranks' daemons.
+	term, expire, kill, sweep <-chan time.Time
 }
 
 func (s *supervisor) newAttempt(env []string) *attempt {
-	return &attempt{supervisor: s, env: env, running: map[int]string{}}
+	a := &attempt{supervisor: s, env: env, running: map[int]process{}}
+	a.pipes.stop, a.reports.arrived = make(chan struct{}), make(chan struct{}, 1)
+	return a
 }
 
 // run returns when no process of the attempt is left, with the exit that failed it, if any.
-func (a *attempt) run(start func(*attempt) error) (*exit, error) {
-	err := start(a)
+func (a *attempt) run(r ranks) (*exit, error) {
+	err := r.start()
 	if err != nil {
 		a.broadcast(syscall.SIGKILL)
 	}
-	a.supervise()
+	a.supervise(r)
 	killChildren(nil)
-	a.awaitOutput()
-	if lost := a.output.failure.Load(); lost != nil && err == nil {
-		err = fmt.Errorf("the job's output was lost: %w", *lost)
+	err = cmp.Or(err, a.closePipes())
+	for _, last := range a.reports.take() {
+		r.hear(last)
 	}
-	return a.failure, err
+	return r.failure(), err
 }
 
 // spawn starts cmd as a process group of its own. It gets lastResort if the
 // supervisor and the front are killed together.
-func (a *attempt) spawn(name string, cmd *exec.Cmd, lastResort syscall.Signal) error {
-	stdout, stderr, err := a.openRelays()
+func (a *attempt) spawn(p process, cmd *exec.Cmd, lastResort syscall.Signal) error {
+	stdout, stderr, err := a.openRelays(p.rank)
 	if err != nil {
 		return err
 	}
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, stderr, groupAttributes(lastResort)
 	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("starting %s: %w", name, err)
+		return fmt.Errorf("starting %s: %w", p.name, err)
 	}
-	a.running[cmd.Process.Pid] = name
+	a.running[cmd.Process.Pid] = p
 	return cmd.Process.Release() // reap waits for it
 }
 
-// openRelays returns pipes whose lines go to the job's output until the attempt ends.
-func (a *attempt) openRelays() (stdout, stderr *os.File, err error) {
-	for _, s := range []*stream{a.output.stdout, a.output.stderr} {
-		r, w, err := os.Pipe()
-		if err != nil {
-			return nil, nil, err
-		}
-		a.pipes = append(a.pipes, w)
-		a.relays.Go(func() {
-			defer drop(r)
-			s.relay(r)
-		})
-	}
-	return a.pipes[len(a.pipes)-2], a.pipes[len(a.pipes)-1], nil
-}
-
-// awaitOutput waits for the reader of the job's output, who may be a pager.
-func (a *attempt) awaitOutput() {
-	for _, w := range a.pipes {
-		drop(w)
-	}
-	written := make(chan struct{})
-	go func() {
-		a.relays.Wait()
-		close(written)
-	}()
-	var giveUp <-chan time.Time
-	for {
-		if a.interrupt != 0 && giveUp == nil {
-			giveUp = time.After(killGrace)
-		}
-		select {
-		case s := <-a.signals:
-			a.forward(s.(syscall.Signal))
-		case <-written:
-			return
-		case <-giveUp:
-			return
-		}
-	}
-}
-
-func (a *attempt) supervise() {
+func (a *attempt) supervise(r ranks) {
 	for len(a.running) > 0 {
 		select {
 		case <-a.childEnded:
 			a.reap()
+		case <-a.reports.arrived:
+			for _, next := range a.reports.take() {
+				r.hear(next)
+			}
 		case s := <-a.signals:
-			a.forward(s.(syscall.Signal))
+			a.forward(r, s.(syscall.Signal))
 		case <-a.term:
 			a.terminate()
+		case <-a.expire:
+			a.ending, a.overdue = true, true
+			r.signal(syscall.SIGKILL)
 		case <-a.kill:
-			a.ending = true
 			a.broadcast(syscall.SIGKILL)
+		case <-a.sweep:
+			a.killDaemons()
 		}
 	}
 }
@@ -169,46 +151,39 @@ func (a *attempt) reap() {
 		if pid <= 0 {
 			return
 		}
-		if name, ok := a.running[pid]; ok {
-			delete(a.running, pid)
-			if !adoptsOrphans {
-				_ = syscall.Kill(-pid, syscall.SIGKILL)
-			}
-			a.judge(exit{name, how})
+		p, ok := a.running[pid]
+		if !ok {
+			continue
 		}
-	}
-}
-
-// judge keeps the exit that best explains a failure. That is the first, except
-// that ranks exit with 1 when they lose a peer, and may be quicker than it.
-func (a *attempt) judge(e exit) {
-	switch {
-	case e.status() == 0:
-	case a.failure == nil:
-		a.failure = &e
-		if a.interrupt == 0 {
+		delete(a.running, pid)
+		if !adoptsOrphans {
+			_ = syscall.Kill(-pid, syscall.SIGKILL)
+		}
+		e := exitOf(p, how, a.ending)
+		a.exits = append(a.exits, e)
+		if e.status != 0 && a.interrupt == 0 && a.term == nil {
 			a.term = time.After(failureGrace)
 		}
-	case a.failure.status() == 1 && e.status() != 1 && !a.ending:
-		a.failure = &e
 	}
 }
 
-func (a *attempt) forward(s syscall.Signal) {
+func isInterrupt(s syscall.Signal) bool {
+	return slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}, s)
+}
+
+func (a *attempt) forward(r ranks, s syscall.Signal) {
 	switch {
-	case slices.Contains([]syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGCONT}, s):
-		a.broadcast(s)
 	case s == syscall.SIGKILL:
 		a.interrupt = s
 		a.terminate()
+	case !isInterrupt(s):
+		r.signal(s)
 	case a.interrupt == 0:
 		a.interrupt, a.interruptedAt = s, time.Now()
-		a.broadcast(s)
-		if !a.ending {
-			a.term, a.kill = nil, time.After(interruptGrace)
-		}
-	case time.Since(a.interruptedAt) > echoWindow:
-		a.kill = time.After(0)
+		a.term, a.expire = nil, time.After(a.job.Grace)
+		r.signal(s)
+	case time.Since(a.interruptedAt) > echoWindow && !a.overdue:
+		a.expire = time.After(0)
 	}
 }
 
@@ -217,12 +192,30 @@ func (a *attempt) terminate() {
 	a.ending, a.kill = true, time.After(killGrace)
 }
 
+// broadcast signals the supervisor's own children: the ranks, or the launcher.
 func (a *attempt) broadcast(s syscall.Signal) {
 	for pid := range a.running {
-		if syscall.Kill(-pid, s) != nil {
-			_ = syscall.Kill(pid, s) // it has left its group
+		signalGroup(pid, s)
+	}
+}
+
+// signalGroup signals the process group that pid began. It does nothing for 0 or less.
+func signalGroup(pid int, s syscall.Signal) {
+	if pid > 1 && syscall.Kill(-pid, s) != nil {
+		_ = syscall.Kill(pid, s) // it has left its group
+	}
+}
+
+// killDaemons kills what the ranks have left running. A launcher would wait for any
+// that holds one of its descriptors. The launcher's own daemons are spared.
+func (a *attempt) killDaemons() {
+	for _, pid := range children() {
+		env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		if _, launcher := a.running[pid]; !launcher && bytes.Contains(env, []byte(runreport.ShellVariable+"=")) {
+			signalGroup(pid, syscall.SIGKILL)
 		}
 	}
+	a.sweep = time.After(killGrace) // their children are next
 }
 
 // killChildren kills all children but the spared. Their children then pass to

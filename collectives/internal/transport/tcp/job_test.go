@@ -48,9 +48,9 @@ func listenOnLoopback(t testing.TB) (l net.Listener, port string) {
 }
 
 func freePort(t testing.TB) string {
-	port, err := loopback.ReservePort()
+	address, err := loopback.Reserve()
 	require.NoError(t, err)
-	return fmt.Sprint(port)
+	return fmt.Sprint(address.Port())
 }
 
 // jobVars gives every rank of a job on loopback its environment.

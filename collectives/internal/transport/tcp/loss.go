@@ -6,6 +6,8 @@ import (
 	"io"
 	"syscall"
 	"time"
+
+	"github.com/tutti-hpc/tutti/internal/runreport"
 )
 
 // A departure is a peer that the handler has yet to be told of.
@@ -60,6 +62,7 @@ func (t *Transport) noteLost(lost *peer, cause error, firstHand bool) {
 	if t.firstLost == nil {
 		t.firstLost = lost
 		close(t.anyLost)
+		runreport.Loss(t.Rank(), lost.rank)
 	} else {
 		cause = fmt.Errorf("%w (rank %d was lost first)", cause, t.firstLost.rank)
 	}

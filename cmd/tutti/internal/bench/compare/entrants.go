@@ -82,11 +82,11 @@ func (f field) prepare(ctx context.Context, dir string) ([]entrant, error) {
 	for _, build := range []struct{ name, program string }{{"tutti", self}, {"baseline", f.baseline}} {
 		env := openMPI
 		if f.overTCP {
-			port, err := loopback.ReservePort()
+			master, err := loopback.Reserve()
 			if err != nil {
 				return nil, err
 			}
-			env = slices.Concat(env, []string{fmt.Sprint("MASTER_ADDR=127.0.0.1:", port), "TUTTI_TRANSPORT=tcp", "TUTTI_SHM=off"})
+			env = slices.Concat(env, []string{fmt.Sprint("MASTER_ADDR=", master), "TUTTI_TRANSPORT=tcp", "TUTTI_SHM=off"})
 		}
 		if build.program != "" {
 			entrants = append(entrants, entrant{build.name, launch(mpirun, build.program, "--serve"), env, kindsOfTutti})
