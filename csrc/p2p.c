@@ -86,7 +86,10 @@ int tutti_recv_matched(tutti_handle message, int64_t bytes, char *buf, int64_t r
 	if (bytes == room || (bytes < room && bytes % width == 0)) // sizes are powers of two, and division is slow
 		return take(message, buf, bytes >> __builtin_ctz(tutti_type_sizes[type]), type);
 	char *bin = malloc(bytes);
-	if (bin == NULL) return MPI_ERR_NO_MEM;
+	if (bin == NULL) {
+		tutti_abandon_match();
+		return MPI_ERR_NO_MEM;
+	}
 	int code = take(message, bin, bytes, TUTTI_BYTE);
 	free(bin);
 	return code;

@@ -32,6 +32,20 @@ extern MPI_Op tutti_ops[TUTTI_OPS][TUTTI_TYPES];
 
 int tutti_fill_tables(void);
 
+// mprobe.c. A message that was matched must be received or abandoned at once.
+void tutti_abandon_match(void);
+#if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
+#define TUTTI_OWN_MPROBE
+__typeof__(MPI_Mprobe) tutti_mprobe;
+__typeof__(MPI_Mrecv) tutti_mrecv;
+__typeof__(MPI_Irecv) tutti_post_irecv;
+#ifndef TUTTI_PLAIN_MPROBE
+#define MPI_Mprobe tutti_mprobe
+#define MPI_Mrecv tutti_mrecv
+#define MPI_Irecv tutti_post_irecv
+#endif
+#endif
+
 // vendor.c
 int tutti_init_keeping_signals(void);
 int tutti_replace_faulty_ops(void);

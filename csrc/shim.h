@@ -58,6 +58,9 @@ int tutti_processor_name(char *text);
 const char *tutti_describe_error(int code, char *text); // returns the name of its class
 extern int32_t tutti_ended; // 1 once anybody has begun MPI_Finalize
 
+// godebug.c
+extern const char *tutti_displaced; // NAME=value, if Go's environment lacks it
+
 // vendor.c
 bool tutti_is_open_mpi(void);
 

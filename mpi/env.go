@@ -8,13 +8,14 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti-hpc/tutti/internal/inherit"
+	"github.com/tutti-hpc/tutti/internal/regcache"
 	"github.com/tutti-hpc/tutti/mpi/internal/launch"
 	"github.com/tutti-hpc/tutti/world"
 )
@@ -48,6 +49,7 @@ func (t *mainThread) run() {
 // is collective over the job, and works once in a process. It fails if the
 // launcher does not match the linked library. If other code in the process has
 // started MPI, Init joins it, and that code remains the one to finalize it.
+// A process that a rank has started is a job of its own.
 //
 // Prefer [Main]. Never defer [Finalize]: after an error or a panic it would
 // wait for ranks that are waiting for this one. Call [Abort] instead.
@@ -66,11 +68,12 @@ func initialize() error {
 	case bool(C.tutti_initialized()):
 		return attach()
 	}
-	launcher := launch.Detect(os.Getenv)
+	launcher := launch.Detect(inherit.Getenv)
 	restore, err := prepareLibrary(launcher)
 	if err != nil {
 		return err
 	}
+	regcache.Protect()
 	thread := &mainThread{finalize: make(chan struct{}), result: make(chan C.int)}
 	go thread.run()
 	code := <-thread.result
@@ -98,7 +101,7 @@ func attachIf(accept func(size Rank) error) error {
 		return err
 	}
 	if !threaded {
-		return errors.New("MPI is running without MPI_THREAD_MULTIPLE, which goroutines need")
+		return fmt.Errorf("MPI is running without MPI_THREAD_MULTIPLE, which goroutines need: %s", threadRemedy(owner != nil))
 	}
 	c, err := wrap(handle)
 	if err != nil {
@@ -109,6 +112,8 @@ func attachIf(accept func(size Rank) error) error {
 	}
 	c.borrowed, tagBound = true, int(bound)
 	worldComm.Store(c)
+	inherit.Claim()
+	warnOfStaleCaches()
 	return nil
 }
 

@@ -131,7 +131,7 @@ func TestMPIThatOtherCodeOwns(t *testing.T) {
 func TestMPIWithoutThreadsIsRefused(t *testing.T) {
 	testjob.InRanks(t, testjob.MPI{Ranks: 1}, func(t *testing.T) {
 		plainc.Init(false)
-		require.ErrorContains(t, mpi.Init(), "MPI_THREAD_MULTIPLE")
+		require.ErrorContains(t, mpi.Init(), "MPI_THREAD_MULTIPLE, which goroutines need: the code that starts MPI must ask")
 		plainc.Finalize()
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tutti-hpc/tutti/internal/inherit"
 	"github.com/tutti-hpc/tutti/mpi/internal/launch"
 )
 
@@ -23,25 +24,37 @@ import (
 // would die inside it. The caller restores the environment afterwards.
 func prepareLibrary(launcher launch.Launcher) (restore func(), err error) {
 	var env envEdits
-	if !C.tutti_is_open_mpi() {
-		return env.undo, nil
-	}
+	openMPI := bool(C.tutti_is_open_mpi())
 	// Open MPI 4 can be built for Slurm's older PMI; naming its plug-in says so.
-	if launcher.Slurm && !launcher.PMIx && os.Getenv("OMPI_MCA_pmix") == "" {
+	if openMPI && launcher.Slurm && !launcher.PMIx && os.Getenv("OMPI_MCA_pmix") == "" {
 		if launcher.Size > 1 {
 			return nil, errors.New("srun started this job without PMIx, which " + LibraryVersion() +
 				" needs: use srun --mpi=pmix, or that library's mpirun")
 		}
-		// One task needs no launcher, but Open MPI 4 dies if it sees the step.
-		env.unset("SLURM_NODELIST", "SLURM_JOBID", "SLURM_STEP_ID", "SLURM_STEPID")
-		launcher = launch.Launcher{}
+		launcher = launch.Launcher{} // one task needs no launcher
 	}
-	if launcher.None() {
+	env.unset(inherit.StaleNames()...)
+	if !openMPI {
+		// Without these, MVAPICH2 and some Crays grant less than MPI_THREAD_MULTIPLE.
+		env.setDefault("MV2_ENABLE_AFFINITY", "0")
+		env.setDefault("MPICH_MAX_THREAD_SAFETY", "multiple")
+	} else if launcher.None() {
+		// Version 4 takes any step of Slurm's, even salloc's shell, for a launch, and dies.
+		env.unset("SLURM_NODELIST", "SLURM_JOBID", "SLURM_STEP_ID", "SLURM_STEPID")
 		env.setDefault("OMPI_MCA_ess_singleton_isolated", "1") // else version 4 needs ssh for a daemon
 		env.setDefault("OMPI_MCA_btl", "self")                 // else version 5 leaves a file in /dev/shm
 		env.setDefault("OMPI_MCA_pml", "ob1")                  // a lone rank need not probe for networks
 	}
 	return env.undo, nil
+}
+
+// threadRemedy says how to get MPI_THREAD_MULTIPLE.
+func threadRemedy(askedForIt bool) string {
+	if !askedForIt {
+		return "the code that starts MPI must ask for it in MPI_Init_thread"
+	}
+	return "use a build of " + LibraryVersion() + " that has it; " +
+		"MVAPICH2 also needs MV2_ENABLE_AFFINITY=0, and Cray MPICH needs MPICH_MAX_THREAD_SAFETY=multiple"
 }
 
 // envEdits changes environment variables for a while.

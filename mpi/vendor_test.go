@@ -75,6 +75,8 @@ func TestLaunchers(t *testing.T) {
 		{"srun with one task", testjob.Direct{}, slurmStep(1), "rank 0 of 1", ""},
 		{"a batch script", testjob.Direct{},
 			[]string{"SLURM_JOBID=7", "SLURM_NTASKS=4", "SLURM_NODELIST=localhost"}, "rank 0 of 1", ""},
+		{"salloc's shell", testjob.Direct{}, []string{"SLURM_JOBID=7", "SLURM_NTASKS=4", "SLURM_NODELIST=localhost",
+			"SLURM_STEP_ID=4294967290", "SLURM_STEPID=4294967290", "SLURM_PROCID=0"}, "rank 0 of 1", ""},
 		{"mpirun within a step", withinStep{testjob.MPI{Ranks: 2}}, nil, "rank 1 of 2", ""},
 		{"mpirun of one within a step", withinStep{testjob.MPI{Ranks: 1}}, nil, "rank 0 of 1", ""},
 		{"another library's variables", testjob.Direct{},

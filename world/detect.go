@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tutti-hpc/tutti/internal/inherit"
 )
 
 const overrideVariable = "TUTTI_LAUNCHER"
@@ -60,8 +61,8 @@ var families = []family{
 	},
 	{
 		// A batch script has SLURM_PROCID too, but no step.
-		launcher: Slurm, marks: []string{"SLURM_STEP_NUM_TASKS"},
-		rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", localRank: "SLURM_LOCALID",
+		launcher: Slurm, marks: []string{slurmTasks},
+		rank: "SLURM_PROCID", size: slurmTasks, localRank: "SLURM_LOCALID",
 		node: "SLURM_NODEID", numNodes: "SLURM_STEP_NUM_NODES",
 	},
 	{launcher: PMI, rank: "PMI_RANK", size: "PMI_SIZE"},
@@ -75,8 +76,9 @@ var plainFamily = family{
 	rank:     "RANK", size: "WORLD_SIZE", localRank: "LOCAL_RANK", localSize: "LOCAL_WORLD_SIZE",
 }
 
-// Detect is [DetectFrom] on the environment of this process.
-func Detect() (Launch, error) { return DetectFrom(os.LookupEnv) }
+// Detect is [DetectFrom] on the environment of this process. In a process that a
+// rank has started after joining its job, it disregards the variables of that rank.
+func Detect() (Launch, error) { return DetectFrom(inherit.LookupEnv) }
 
 // DetectFrom finds the launcher in the environment that lookup describes, and
 // takes every value from that launcher's variables alone. A malformed or
@@ -93,7 +95,7 @@ func DetectFrom(lookup func(name string) (value string, ok bool)) (Launch, error
 		return alone(), nil
 	}
 	for _, f := range families {
-		if (forced == "" || forced == f.launcher) && env.marked(f) {
+		if env.marked(f) && (forced == f.launcher || forced == "" && !env.yields(f)) {
 			return env.read(f)
 		}
 	}
@@ -129,6 +131,25 @@ func (env environment) marked(f family) bool {
 		return env.has(f.rank)
 	}
 	return !slices.ContainsFunc(f.marks, func(name string) bool { return !env.has(name) })
+}
+
+// yields reports whether a launcher that has left its mark did not number this process.
+func (env environment) yields(f family) bool {
+	// For Cray's MPI, srun imitates a part of PALS.
+	if f.launcher == PALS && !env.has(f.localSize) && env.has(slurmTasks) {
+		return true
+	}
+	// A scheduler's only task is often a shell, which numbers its own processes.
+	// The PMI that came with that task has nothing to add.
+	sole := func(size string) bool { return env.number(size, 1).Value == 1 }
+	switch f.launcher {
+	case Slurm, Flux, PALS:
+		return env.has(plainFamily.rank) && sole(f.size)
+	case PMI:
+		return env.has(plainFamily.rank) && (sole(f.size) || f.size == "" && sole(slurmTasks))
+	default:
+		return false
+	}
 }
 
 // readUnmarked obeys an override whose launcher has not left its mark.

@@ -107,6 +107,12 @@ func TestDetect(t *testing.T) {
 		{"blanked variables mark nothing", "RANK= WORLD_SIZE= OMPI_COMM_WORLD_RANK= TUTTI_LAUNCHER=", "none 0/1 0/1 0/1"},
 		{"malformed leftovers are not read", "FLUX_TASK_RANK=1 RANK=x SLURM_STEP_NUM_TASKS=y", "flux 1/? ?/? ?/?"},
 		{"override without the mark", "TUTTI_LAUNCHER=Slurm SLURM_PROCID=2", "slurm 2/? ?/? ?/?"},
+		{"ranks started in srun's only task", "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 RANK=1 WORLD_SIZE=2", "plain 1/2 ?/? ?/?"},
+		{"the same with PMIx", "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 PMIX_RANK=0 RANK=1", "plain 1/? ?/? ?/?"},
+		{"the same with PMI-2", "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 PMI_RANK=0 PMI_SIZE=1 RANK=1", "plain 1/? ?/? ?/?"},
+		{"the same under Flux", "FLUX_TASK_RANK=0 FLUX_JOB_SIZE=1 PMI_RANK=0 PMI_SIZE=1 RANK=1", "plain 1/? ?/? ?/?"},
+		{"srun's only task", "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 WORLD_SIZE=1", "slurm 0/1 ?/? ?/?"},
+		{"srun --mpi=cray_shasta", step + "SLURM_GTIDS=5,6 PALS_RANKID=6 PALS_LOCAL_RANKID=0 PALS_NODEID=2", "slurm 6/7 0/2 ?/?"},
 		{"leading zeros are decimal", "RANK=010", "plain 10/? ?/? ?/?"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

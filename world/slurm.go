@@ -7,6 +7,7 @@ import (
 )
 
 const (
+	slurmTasks        = "SLURM_STEP_NUM_TASKS"
 	slurmTasksPerNode = "SLURM_STEP_TASKS_PER_NODE"
 	slurmLocalRanks   = "SLURM_GTIDS"
 )

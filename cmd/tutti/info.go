@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tutti-hpc/tutti/collectives"
+	"github.com/tutti-hpc/tutti/internal/regcache"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -22,8 +23,9 @@ func newInfoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "info",
 		Short: "Show the job's hosts and ranks",
-		Long: `Show the job's hosts and ranks, its transport, and the CPUs that each rank may use.
-Start it as you would start your program.`,
+		Long: `Show the job's hosts and ranks, its transport, what protects it from stale data on
+an RDMA network, and the CPUs that each rank may use. Start it as you would start
+your program.`,
 		Example: "  mpirun -n 4 tutti info\n  srun tutti info --env --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -74,6 +76,7 @@ type rankInfo struct {
 	LocalRank  world.Rank `json:"local_rank"`
 	CPUs       string     `json:"cpus"`
 	GOMAXPROCS int        `json:"gomaxprocs"`
+	RDMA       string     `json:"rdma_protection"`
 }
 
 func survey(ctx context.Context, g *collectives.Group, launcher world.Launcher) (jobInfo, error) {
@@ -81,7 +84,10 @@ func survey(ctx context.Context, g *collectives.Group, launcher world.Launcher) 
 	if err != nil {
 		return jobInfo{}, err
 	}
-	mine := rankInfo{g.Rank(), g.ProcessorName(), w.Node(), w.LocalRank(), allowedCPUs(), runtime.GOMAXPROCS(0)}
+	mine := rankInfo{g.Rank(), g.ProcessorName(), w.Node(), w.LocalRank(), allowedCPUs(), runtime.GOMAXPROCS(0), "not needed without MPI"}
+	if g.Transport() == "mpi" {
+		mine.RDMA = regcache.Current().String()
+	}
 	ranks, err := collectives.GatherValues(ctx, g, mine, 0)
 	return jobInfo{launcher, mpiLibrary(), g.Transport(), g.SharedMemory(), ranks}, err
 }
@@ -104,9 +110,18 @@ func (job jobInfo) print(out io.Writer) error {
 		shared = "off"
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "ranks\t%d\nhosts\t%d\nlauncher\t%s\nMPI library\t%s\ntransport\t%s\nshared memory\t%s\n\n",
+	fmt.Fprintf(w, "ranks\t%d\nhosts\t%d\nlauncher\t%s\nMPI library\t%s\ntransport\t%s\nshared memory\t%s\n",
 		len(ranks), hosts, job.Launcher, job.Library, job.Transport, shared)
-	fmt.Fprintln(w, "HOST\tRANK\tLOCAL RANK\tCPUS\tGOMAXPROCS")
+	// Hosts may differ in their kernels and settings.
+	fmt.Fprintf(w, "RDMA protection\t%s\n", ranks[0].RDMA)
+	seen := map[string]bool{ranks[0].RDMA: true}
+	for _, r := range ranks {
+		if !seen[r.RDMA] {
+			seen[r.RDMA] = true
+			fmt.Fprintf(w, "\ton rank %d of %s: %s\n", r.Rank, r.Host, r.RDMA)
+		}
+	}
+	fmt.Fprintln(w, "\nHOST\tRANK\tLOCAL RANK\tCPUS\tGOMAXPROCS")
 	for _, r := range ranks {
 		fmt.Fprintf(w, "%s\t%d\t%d\t%s\t%d\n", r.Host, r.Rank, r.LocalRank, r.CPUs, r.GOMAXPROCS)
 	}

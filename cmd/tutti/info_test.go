@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,4 +50,16 @@ func TestInfoOnUnevenHosts(t *testing.T) {
 	}
 	assert.Equal(t, []string{"host1", "host1", "host2", "host3", "host3", "host3"}, hosts)
 	assert.Equal(t, []int{0, 1, 0, 0, 1, 2}, locals)
+}
+
+func TestInfoNamesTheProtectionFromStaleData(t *testing.T) {
+	testjob.NeedMPI(t)
+	for env, want := range map[string]string{
+		"GODEBUG=":               `(pinned pages stay in place|registration caches are off, since this kernel)`,
+		"GODEBUG=madvdontneed=1": `registration caches are off`,
+		"GODEBUG=madvdontneed=1 OMPI_MCA_mpi_leave_pinned=1": `none, .*OMPI_MCA_mpi_leave_pinned=1`,
+	} {
+		result := launchTutti(t, testjob.MPI{Ranks: 2}, strings.Fields(env), "info")
+		assert.Regexp(t, `RDMA protection +`+want, result.Stdout, result.Stderr)
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -263,4 +264,22 @@ func TestRunYieldsToOpenMPIsOwnSettings(t *testing.T) {
 	}
 	result := runToEnd(t, r.script(t, 1, script, "--mca", "mca_base_env_list", "COLOR=teal"))
 	assert.Regexp(t, ` 1 teal\n$`, result.Stdout, result.Stderr)
+}
+
+func TestARanksChildIsAJobOfItsOwn(t *testing.T) {
+	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
+		children := map[string][]string{
+			"a job of 1\n":             {program, "size"},
+			"a job of 2\na job of 2\n": slices.Concat([]string{testjob.Build(t, "."), "run", "-n", "2"}, r, []string{"--", program, "size"}),
+		}
+		if testjob.HasMPI() {
+			children["a job of 1\n"] = []string{"env", "TUTTI_TRANSPORT=mpi", program, "size"}
+			children["a job of 1\na job of 1\n"] = []string{"sh", "-c", `"$0" size; "$0" size`, program}
+		}
+		for want, child := range children {
+			result := runToEnd(t, r.command(t, append([]string{"-n", "2", "--", program, "start"}, child...)...))
+			assert.Equal(t, want+want, result.Stdout, result.Stderr)
+			assert.Zero(t, result.Status)
+		}
+	})
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // joinedVariable holds the process id of the rank, and a digest of each group.
@@ -20,8 +21,8 @@ const joinedVariable = "TUTTI_JOINED"
 
 // A group is variables that are set together.
 type group struct {
-	identity []string       // those that tell one rank from another
-	members  *regexp.Regexp // all that describe the rank
+	identity []string // those that tell one rank from another
+	members  string   // a pattern for all that describe the rank
 }
 
 var groups = []group{
@@ -29,19 +30,26 @@ var groups = []group{
 		identity: []string{"OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_NAMESPACE", "PMIX_RANK",
 			"PMI_RANK", "PMI_SIZE", "PMI_ID", "PMI_PORT", "PMI_FD", "PALS_APID", "PALS_RANKID",
 			"FLUX_JOB_ID", "FLUX_TASK_RANK", "SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"},
-		members: regexp.MustCompile(`^(OMPI_(COMM_WORLD_|UNIVERSE_SIZE|APP_CTX_|NUM_APP_CTX|FIRST_RANKS|FILE_LOCATION)|` +
+		members: `^(OMPI_(COMM_WORLD_|UNIVERSE_SIZE|APP_CTX_|NUM_APP_CTX|FIRST_RANKS|FILE_LOCATION)|` +
 			`OMPI_MCA_(orte_|ess|pmix$|num_procs|initial_wdir)|PRTE_LAUNCHED|PMIX_([^M]|M[^C])|PMI_|MPI_LOCAL|MV2_COMM_WORLD_|` +
-			`PALS_|ALPS_APP_PE|FLUX_(TASK|JOB)_|SLURM_(STEP|PROCID|LOCALID|GTIDS))`),
+			`PALS_|ALPS_APP_PE|FLUX_(TASK|JOB)_|SLURM_(STEP|PROCID|LOCALID|GTIDS))`,
 	},
 	{
 		identity: []string{"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TUTTI_TOKEN", "TORCHELASTIC_RUN_ID", "JOB_COMPLETION_INDEX"},
-		members:  regexp.MustCompile(`^((LOCAL_|GROUP_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|TORCHELASTIC_.*|JOB_COMPLETION_INDEX)$`),
+		members:  `^((LOCAL_|GROUP_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|TORCHELASTIC_.*|JOB_COMPLETION_INDEX)$`,
 	},
-	{
-		identity: []string{"TUTTI_LAUNCHER", "TUTTI_TRANSPORT", "TUTTI_RUN_REPORTS"},
-		members:  regexp.MustCompile(`^TUTTI_(LAUNCHER|TRANSPORT|RUN_REPORTS)$`),
-	},
+	single("TUTTI_LAUNCHER"), single("TUTTI_TRANSPORT"), single("TUTTI_ADVERTISE"), single("TUTTI_RUN_REPORTS"),
 }
+
+func single(name string) group { return group{[]string{name}, "^" + name + "$"} }
+
+// patterns are compiled only in a process that has such an ancestor.
+var patterns = sync.OnceValue(func() (compiled []*regexp.Regexp) {
+	for _, g := range groups {
+		compiled = append(compiled, regexp.MustCompile(g.members))
+	}
+	return compiled
+})
 
 // pmiSocket tells apart two jobs of MPICH's launcher, whose variables do not. It
 // is read before this process can open anything under that number.
@@ -90,7 +98,7 @@ func Stale(name string) bool {
 	socket, digests := ancestors[1], ancestors[2:]
 	for i, g := range groups {
 		relaunched := slices.Contains(g.identity, "PMI_FD") && pmiSocket != "" && pmiSocket != socket
-		if g.members.MatchString(name) && digests[i] != "" && digests[i] == g.digest() && !relaunched {
+		if digests[i] != "" && digests[i] == g.digest() && !relaunched && patterns()[i].MatchString(name) {
 			return true
 		}
 	}

@@ -85,10 +85,18 @@ func buildSetting(key string) string {
 }
 
 // MPI starts ranks on this host under an MPI launcher, as root or not, and on
-// any number of cores. Fast networks are off, which makes start-up quick.
+// any number of cores. Fast networks are off, which makes start-up quick,
+// unless TUTTI_TEST_NETWORK names one.
 type MPI struct {
 	Ranks  int
 	Mpirun Mpirun // that of FindMpirun, if zero
+}
+
+// networks have Open MPI use the libraries that it does on clusters, or fail.
+// scripts/on-network gives them a card.
+var networks = map[string][]string{
+	"ucx": {"OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any", "UCX_TLS=self,sm"},
+	"ofi": {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm"},
 }
 
 // Size returns m.Ranks.
@@ -126,6 +134,12 @@ func (m MPI) Launch(ctx context.Context, p Program) (_ Result, err error) {
 	case MPICH:
 		words = append(words, "-launcher", "fork", "-hosts", "127.0.0.1", "-localhost", "127.0.0.1")
 		settings = []string{"UCX_TLS=self,sm"}
+	}
+	if name := os.Getenv("TUTTI_TEST_NETWORK"); name != "" {
+		if networks[name] == nil {
+			return Result{}, fmt.Errorf("TUTTI_TEST_NETWORK is %q: want ucx or ofi", name)
+		}
+		settings = append(settings, networks[name]...)
 	}
 	return Exec(ctx, p.command(settings, words...))
 }

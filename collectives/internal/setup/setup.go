@@ -14,6 +14,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/inproc"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/tcp"
+	"github.com/tutti-hpc/tutti/internal/inherit"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -68,7 +69,7 @@ func connect(ctx context.Context, s *Settings) error {
 	if err != nil {
 		return err
 	}
-	if s.Transport, err = choose(launch, os.Getenv); err != nil {
+	if s.Transport, err = choose(launch, inherit.Getenv); err != nil {
 		return err
 	}
 	switch s.Transport {
@@ -83,6 +84,9 @@ func connect(ctx context.Context, s *Settings) error {
 		s.Net.Start(nobody{})
 		err = fmt.Errorf("the launcher (%s) started rank %v of %v, but %s sees a job of one rank", launch.Launcher, launch.Rank, launch.Size, s.Transport)
 		return errors.Join(err, s.Net.Close(true))
+	}
+	if err == nil {
+		inherit.Claim()
 	}
 	return err
 }
@@ -125,6 +129,6 @@ func openTCP(ctx context.Context, launch world.Launch) (transport.Transport, err
 		case name == "WORLD_SIZE" && launch.Size.Known:
 			return launch.Size.String(), true
 		}
-		return os.LookupEnv(name)
+		return inherit.LookupEnv(name)
 	})
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package regcache
+
+func keepsPinnedPages() bool { return false }
