@@ -48,7 +48,7 @@ type Array struct {
 
 // Limits far above real use, which keep the arithmetic on indices exact.
 const (
-	maxDims        = 32
+	maxDims        = region.MaxDims
 	maxText        = 1 << 16 // of a name or an Element
 	maxElementSize = 1 << 20
 	maxArraySize   = 1 << 56

@@ -87,10 +87,52 @@ func TestFormat1StillOpens(t *testing.T) {
 	})
 }
 
-func TestFormat1IsWhatSaveWrites(t *testing.T) {
+func TestFormat1IsWhatSaveWrites(t *testing.T) { writesGolden(t, writeGolden, goldenDir) }
+
+// testdata/format-2 was written by writeGolden2, and may not change either.
+const golden2Dir = "testdata/format-2"
+
+var golden2Shape = []int{3, 50, 70} // several tiles for each rank, some of them short
+
+type goldenCell struct {
+	Speed [2]float32
+	Kind  int32
+}
+
+func goldenCells() Box[goldenCell] {
+	return Box[goldenCell]{Array: "zellen/größe", Shape: []int{2}, Offset: []int{0}, Extent: []int{2}, Data: []goldenCell{{[2]float32{1, 2}, 3}, {Kind: -1}}}
+}
+
+func writeGolden2(r rank) {
+	r.lastID = 0
+	shards := []Shard{numbered(blockOf[int32]("field", golden2Shape, []int{1, 1, 2}, r.g.Rank()), 1)}
+	if r.g.Rank() == 1 {
+		shards = append(shards, goldenCells())
+	}
+	require.NoError(r, r.SaveSharded(r.ctx, modelAt(1), r.localAt(1), shards...))
+}
+
+func TestFormat2StillOpens(t *testing.T) {
+	inReadOnly(t, golden2Dir, 3, func(r rank) {
+		global, local, cells := model{}, "", goldenCells()
+		clear(cells.Data)
+		field := blockOf[int32]("field", golden2Shape, []int{1, 3, 1}, r.g.Rank())
+		_, err := r.LoadSharded(r.ctx, &global, nil, field, cells)
+		require.NoError(r, err)
+		require.NoError(r, r.LoadLocalOf(r.ctx, 1, &local))
+		assert.Equal(r, modelAt(1), global)
+		assert.Equal(r, "rank 1 at 1", local)
+		assert.Equal(r, goldenCells(), cells)
+		holdsNumbers(r, field, 1)
+	})
+}
+
+func TestFormat2IsWhatSaveShardedWrites(t *testing.T) { writesGolden(t, writeGolden2, golden2Dir) }
+
+func writesGolden(t *testing.T, write func(rank), golden string) {
 	dir := t.TempDir()
-	inStore(t, dir, 2, writeGolden)
-	got, want := versionDir(t, dir, 1), versionDir(t, goldenDir, 1)
+	inStore(t, dir, 2, write)
+	got, want := versionDir(t, dir, 1), versionDir(t, golden, 1)
 	require.Equal(t, listing(t, want), listing(t, got))
 	for _, name := range listing(t, want) {
 		assert.Equal(t, contents(t, filepath.Join(want, name)), contents(t, filepath.Join(got, name)), name)

@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -167,4 +171,29 @@ func warnings(t *testing.T) *bytes.Buffer {
 	log.SetOutput(&text)
 	t.Cleanup(func() { log.SetOutput(previous) })
 	return &text
+}
+
+// sorted gives all ranks the cases of a table in one order.
+func sorted[V any](cases map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, key := range slices.Sorted(maps.Keys(cases)) {
+			if !yield(key, cases[key]) {
+				return
+			}
+		}
+	}
+}
+
+func inspected(t testing.TB, dir string) []Version {
+	versions, err := Inspect(dir)
+	require.NoError(t, err)
+	return versions
+}
+
+func allocated(f func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
 }

@@ -44,11 +44,11 @@ func (g *gather) needs(b region.Box) bool {
 	return len(g.meeting) > 0
 }
 
-func (g *gather) take(tile *region.Memory) {
-	g.needs(tile.Box)
+func (g *gather) take(tiles *region.Strip) {
+	g.needs(tiles.Box)
 	for _, i := range g.meeting {
-		g.part.Intersect(g.boxes[i].Box, tile.Box)
-		region.Copy(&g.boxes[i], tile, g.part, g.ElementSize)
+		g.part.Intersect(g.boxes[i].Box, tiles.Box)
+		tiles.CopyTo(&g.boxes[i], g.part, g.ElementSize)
 	}
 }
 

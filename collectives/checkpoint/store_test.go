@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -199,13 +198,6 @@ func TestLargeStateHasNoSecondCopy(t *testing.T) {
 	type network struct {
 		Layers []*mat.Dense
 		Bias   []float64
-	}
-	allocated := func(f func()) uint64 {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		f()
-		runtime.ReadMemStats(&after)
-		return after.TotalAlloc - before.TotalAlloc
 	}
 	inStore(t, t.TempDir(), 1, func(r rank) {
 		wide := mat.NewDense(n, 2*n, nil)

@@ -67,10 +67,6 @@ func (b storedBox) locate(tile region.Box, n, elementSize int) (start, end int) 
 	return start, start + tile.Volume()*elementSize
 }
 
-func newTile(dims int) *region.Memory {
-	return &region.Memory{Box: region.New(dims), Strides: make([]int, dims)}
-}
-
 // encodeTiles writes a rank's file of shards, in whole blocks.
 func encodeTiles(file io.Writer, l label, holdings []holding, layout [][]storedBox) error {
 	w := bufio.NewWriterSize(file, blockSize)
@@ -80,7 +76,7 @@ func encodeTiles(file io.Writer, l label, holdings []holding, layout [][]storedB
 	var buffer []byte
 	var sum tileSum
 	for i, h := range holdings {
-		tile := newTile(len(h.Shape))
+		tile := &region.Memory{Box: region.New(len(h.Shape)), Strides: make([]int, len(h.Shape))}
 		for j, b := range layout[i] {
 			for n := range b.Count() {
 				start, end := b.locate(tile.Box, n, h.ElementSize)
@@ -132,22 +128,22 @@ func (r *tileReader) close() {
 // A tileSink says which tiles it needs, and takes them once they are verified.
 type tileSink interface {
 	needs(tile region.Box) bool
-	take(tile *region.Memory)
+	take(tiles *region.Strip)
 }
 
 // read gives sink the tiles that it needs, of those of b that meet within.
 func (r *tileReader) read(ctx context.Context, a Array, b storedBox, within region.Box, sink tileSink) error {
-	tile := newTile(len(a.Shape))
+	tile, strip := region.New(len(a.Shape)), &region.Strip{Box: region.New(len(a.Shape))}
 	var run tileRun
 	flush := func() error {
-		if err := r.readRun(ctx, a, b, run, tile, sink); err != nil {
+		if err := r.readRun(ctx, a, b, run, tile, strip, sink); err != nil {
 			return a.errorf("%w", readFailure(shardsName(b.rank), err))
 		}
 		return nil
 	}
 	for n := range b.Meeting(within) {
-		start, end := b.locate(tile.Box, n, a.ElementSize)
-		if !sink.needs(tile.Box) {
+		start, end := b.locate(tile, n, a.ElementSize)
+		if !sink.needs(tile) {
 			continue
 		}
 		if start != run.end || end-run.start > readSize {
@@ -164,7 +160,7 @@ func (r *tileReader) read(ctx context.Context, a Array, b storedBox, within regi
 // A tileRun is tiles that follow each other in a file.
 type tileRun struct{ first, count, start, end int }
 
-func (r *tileReader) readRun(ctx context.Context, a Array, b storedBox, run tileRun, tile *region.Memory, sink tileSink) error {
+func (r *tileReader) readRun(ctx context.Context, a Array, b storedBox, run tileRun, tile region.Box, strip *region.Strip, sink tileSink) error {
 	if ctx.Err() != nil || run.count == 0 {
 		return context.Cause(ctx)
 	}
@@ -178,14 +174,23 @@ func (r *tileReader) readRun(ctx context.Context, a Array, b storedBox, run tile
 	} else if err != nil {
 		return err
 	}
-	for n := run.first; n < run.first+run.count; n++ {
-		start, end := b.locate(tile.Box, n, a.ElementSize)
-		tile.Data = r.buffer[start-run.start : end-run.start]
-		if r.sum.of(tile.Data, r.version, b.rank, start) != order.Uint32(r.buffer[end-run.start:]) {
-			return damagef("the elements %v fail their checksum", tile.Box)
+	last := len(a.Shape) - 1
+	strip.Data = nil
+	for i := range run.count {
+		start, end := b.locate(tile, run.first+i, a.ElementSize)
+		data := r.buffer[start-run.start:]
+		if r.sum.of(data[:end-start], r.version, b.rank, start) != order.Uint32(data[end-start:]) {
+			return damagef("the elements %v fail their checksum", tile)
 		}
-		tile.Pack(a.ElementSize)
-		sink.take(tile)
+		if strip.Data == nil {
+			strip.Intersect(tile, tile)
+			strip.Data, strip.Width, strip.Pitch = data, tile.Extent[last], end-start+sumSize
+		}
+		strip.Include(tile)
+		if i == run.count-1 || tile.Offset[last]+tile.Extent[last] == b.Offset[last]+b.Extent[last] {
+			sink.take(strip)
+			strip.Data = nil
+		}
 	}
 	return nil
 }

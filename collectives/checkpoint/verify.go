@@ -65,4 +65,4 @@ func (from source) verify(ctx context.Context) error {
 type everyTile struct{}
 
 func (everyTile) needs(region.Box) bool { return true }
-func (everyTile) take(*region.Memory)   {}
+func (everyTile) take(*region.Strip)    {}

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// MaxDims is how many dimensions a box may have.
+const MaxDims = 32
+
 // A Box is the elements whose index i has Offset[d] <= i[d] < Offset[d]+Extent[d]
 // in each dimension d.
 type Box struct{ Offset, Extent []int }
