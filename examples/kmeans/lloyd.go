@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,8 +64,10 @@ func (j *job) resume(ctx context.Context, dir string) (err error) {
 	return nil
 }
 
-// cluster makes passes until no row changes cluster.
-func (j *job) cluster(ctx context.Context) (result, error) {
+var errStopped = errors.New("stopped by a signal")
+
+// cluster makes passes until no row changes cluster, or a rank is signalled.
+func (j *job) cluster(ctx, signalled context.Context) (result, error) {
 	k, width := j.Centres.Dims()
 	for {
 		moved, inertia := j.assign(j.Centres)
@@ -97,10 +100,12 @@ func (j *job) cluster(ctx context.Context) (result, error) {
 		if totals[len(totals)-2] == 0 {
 			return r, nil
 		}
-		if j.store != nil {
-			if err := j.store.Save(ctx, &j.model, nil); err != nil {
-				return result{}, err
-			}
+		stop, err := j.group.ShouldStop(signalled)
+		if err == nil && j.store != nil && (stop || j.Passes%*every == 0) {
+			err = j.store.Save(ctx, &j.model, nil)
+		}
+		if err != nil || stop {
+			return result{}, cmp.Or(err, errStopped)
 		}
 	}
 }

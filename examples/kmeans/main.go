@@ -2,11 +2,15 @@
 // rows divided among the ranks. With no file it clusters generated points.
 //
 //	mpirun -n 4 kmeans -k 10 digits.csv
+//
+// After SIGTERM or SIGINT it finishes its pass, saves if it has a -checkpoint, and
+// exits with status 75.
 package main
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -23,15 +27,24 @@ var (
 	header    = flag.Bool("header", false, "skip the file's first row even if it holds numbers")
 	separator = flag.String("separator", ",", `what separates the file's cells, such as ";" or "\t"`)
 	points    = flag.Int("points", 20_000, "number of points to generate if there is no file")
-	saveIn    = flag.String("checkpoint", "", "`directory` in which to save every pass, and from which to resume")
+	saveIn    = flag.String("checkpoint", "", "`directory` in which to save, and from which to resume")
+	every     = flag.Int("every", 1, "save after so many `passes`, as well as after a signal")
 )
+
+// tryAgain is EX_TEMPFAIL of sysexits.h, the status of a job that has stopped early.
+const tryAgain = 75
+
+var status int
 
 func main() {
 	flag.Parse()
 	collectives.Main(run)
+	os.Exit(status)
 }
 
-func run(ctx context.Context, g *collectives.Group) error {
+func run(signalled context.Context, g *collectives.Group) error {
+	// Only ShouldStop hears of a signal. Any other call would give up at once.
+	ctx := context.WithoutCancel(signalled)
 	var all *mat.Dense
 	var err error
 	if g.Rank() == 0 {
@@ -50,8 +63,13 @@ func run(ctx context.Context, g *collectives.Group) error {
 			return err
 		}
 	}
-	result, err := job.cluster(ctx)
+	result, err := job.cluster(ctx, signalled)
 	switch {
+	case errors.Is(err, errStopped):
+		if status = tryAgain; g.Rank() == 0 {
+			fmt.Fprintf(os.Stderr, "kmeans: stopped after pass %d\n", job.Passes)
+		}
+		return nil
 	case err != nil || g.Rank() != 0:
 		return err
 	case *asJSON:
@@ -67,8 +85,8 @@ func input() (all *mat.Dense, err error) {
 	switch {
 	case flag.NArg() > 1:
 		return nil, fmt.Errorf("want one file, after the flags, not %q", flag.Args())
-	case *k < 1 || *points < 1:
-		return nil, fmt.Errorf("-k and -points must be at least 1, not %d and %d", *k, *points)
+	case *k < 1 || *points < 1 || *every < 1:
+		return nil, fmt.Errorf("-k, -points and -every must be at least 1, not %d, %d and %d", *k, *points, *every)
 	case flag.NArg() == 0:
 		all = generate(*points, *k)
 	default:

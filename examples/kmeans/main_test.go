@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -82,6 +83,21 @@ func TestResumingGivesTheSameResult(t *testing.T) {
 
 	assert.Equal(t, whole.Sizes, clustering(t, launch(t, testjob.Direct{}, args...)).Sizes, "on another number of ranks")
 	assert.Contains(t, launch(t, testjob.Direct{}, append(args, "-k", "3")...).Stderr, "another -k")
+}
+
+func TestSignalSavesTheLastPass(t *testing.T) {
+	dir := t.TempDir()
+	args := []string{"-json", "-k", "40", "-points", "30000", "-every", "1000", "-checkpoint", dir}
+	// Rank 0 names its process there once it has opened the directory.
+	const signalRank0 = `(until read -r _ pid _ <"$(echo "$0"/job-*)"; do kill -0 $$ || exit; done; [ $pid != $$ ] || kill $$) 2>/dev/null & exec "$@"`
+	stopped := testjob.Run(t, testjob.Any(2), testjob.Program{Path: "/bin/sh", Args: append([]string{"-c", signalRank0, dir, testjob.Build(t, ".")}, args...)})
+	require.Equal(t, tryAgain, stopped.Status, stopped.Stderr)
+	pass := regexp.MustCompile(`stopped after (pass \d+\n)`).FindStringSubmatch(stopped.Stderr)
+	require.NotNil(t, pass, stopped.Stderr)
+
+	resumed := launch(t, testjob.Any(2), args...)
+	assert.Contains(t, resumed.Stderr, "resuming after "+pass[1])
+	assert.Equal(t, clustering(t, launch(t, testjob.Any(2), args[:5]...)), clustering(t, resumed))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

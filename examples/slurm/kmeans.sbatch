@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# K-means that outlives preemption, a failed node and its own time limit. Slurm
-# puts the job back in the queue, and it resumes from its last checkpoint.
+# K-means that outlives preemption, a failed node and its own time limit. It
+# saves when it gets SIGTERM, goes back in the queue, and resumes from there.
 # Submit it from a directory that all nodes share:
 #
 #   go build -o bin/ ./examples/kmeans
@@ -24,7 +24,12 @@ shift
 checkpoints=kmeans-$SLURM_JOB_ID.checkpoints
 
 # Slurm does not requeue a job that runs out of time, but --signal warns of it.
-trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+# The ranks then get SIGTERM, as from preemption, and 45 s in which to stop.
+trap 'scancel --signal TERM "$SLURM_JOB_ID"; sleep 45 && scontrol requeue "$SLURM_JOB_ID" &' USR1
+
+# Preemption also signals this script, which must outlast the ranks' save.
+ended_by_slurm=false
+trap 'ended_by_slurm=true' TERM
 
 # Where Slurm binds no cores, each rank would take the whole node for its own.
 export GOMAXPROCS=$SLURM_CPUS_PER_TASK
@@ -32,6 +37,16 @@ export GOMAXPROCS=$SLURM_CPUS_PER_TASK
 # In the background, since the shell holds a trap back during a foreground command.
 srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
 	"$program" -checkpoint "$checkpoints" "$@" &
-wait $!
+ranks=$!
 
-rm -r "$checkpoints"
+# A trap ends a wait early, so the status that counts is that of the last.
+while kill -0 "$ranks" 2>/dev/null; do wait "$ranks" || true; done
+status=0
+wait "$ranks" || status=$?
+
+if ((status == 0)); then
+	rm -r "$checkpoints"
+elif ((status == 75)) && ! $ended_by_slurm; then # it has saved and stopped
+	scontrol requeue "$SLURM_JOB_ID"
+fi
+exit "$status"
