@@ -31,6 +31,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newInfoCommand(), newRunCommand(), newBenchCommand(), newPlanCommand())
+	root.AddCommand(newInfoCommand(), newRunCommand(), newBenchCommand(), newPlanCommand(), newCheckpointCommand())
 	return root
 }

@@ -42,7 +42,8 @@ func BenchmarkResize1GiB(b *testing.B) {
 		{"vector", []int{1 << 27}, []int{4}, []int{3}},
 		{"rows", []int{1 << 14, 1 << 13}, []int{4, 1}, []int{3, 1}},
 		{"rows-to-columns", []int{1 << 14, 1 << 13}, []int{4, 1}, []int{1, 3}},
-		{"cube", []int{512, 512, 512}, []int{2, 2, 1}, []int{1, 1, 3}},
+		{"cube", []int{512, 512, 512}, []int{2, 2, 1}, []int{3, 1, 1}},
+		{"cube-across-rows", []int{512, 512, 512}, []int{2, 2, 1}, []int{1, 1, 3}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			dir := b.TempDir()

@@ -24,7 +24,7 @@ func TestALoadCostsLittleMoreThanItsBoxes(t *testing.T) {
 			"rows":            {[]Box[int32]{blockOf[int32]("square", square, []int{3, 1}, 1)}, 1.2},
 			"columns":         {[]Box[int32]{blockOf[int32]("square", square, []int{1, 3}, 1)}, 1.2},
 			"a slab":          {[]Box[int32]{blockOf[int32]("cube", cube, []int{1, 3, 1}, 1)}, 1.6}, // it ends within 2 of 8 layers of tiles
-			"every other row": {everyOtherRow, 2.1}, // no tile is read twice
+			"every other row": {everyOtherRow, 2.1},                                                 // no tile is read twice
 		} {
 			read := -procFigure("io", "rchar")
 			assert.Less(r, allocated(func() {

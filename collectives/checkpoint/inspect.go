@@ -1,7 +1,7 @@
 package checkpoint
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -61,7 +61,7 @@ func inspect(dir string) (described []Version, err error) {
 		for _, listed := range slices.Backward(versions) {
 			from := p.source(listed)
 			v := Version{Number: listed.Number, Path: string(from.dir), from: from}
-			if v.Err = errors.Join(v.measure(), v.describe()); !from.gone() {
+			if v.Err = cmp.Or(v.describe(), v.measure()); !from.gone() {
 				described = append(described, v)
 			}
 		}

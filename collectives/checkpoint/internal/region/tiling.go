@@ -32,6 +32,17 @@ func Cut(b Box, volume, shortestRow int) Tiling {
 	return t
 }
 
+// Slabs cuts an array into tiles of at most the given volume, each of which goes on in
+// C order where the one before has ended.
+func Slabs(shape []int, volume int) Tiling {
+	t := Tiling{Whole(shape), make([]int, len(shape))}
+	for d, n := range slices.Backward(shape) {
+		t.Tile[d] = max(1, min(n, volume))
+		volume /= n
+	}
+	return t
+}
+
 func (t Tiling) along(d int) int { return divideUp(t.Extent[d], t.Tile[d]) }
 
 // Count returns the number of tiles.
