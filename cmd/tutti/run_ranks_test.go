@@ -283,3 +283,13 @@ func TestARanksChildIsAJobOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+func TestRunOverTCPNeedsNoIPv4(t *testing.T) {
+	t.Parallel()
+	const isolate = `PATH=$PATH:/usr/sbin:/sbin; exec unshare --net sh -ec 'ip link set lo up; ip -4 addr flush dev lo; ip -6 addr | grep -q ::1; "$@"' sh "$@"`
+	if err := inShell(exec.Command("true"), isolate).Run(); err != nil {
+		t.Skip("a network namespace with IPv6 needs root and ip: ", err)
+	}
+	result := runToEnd(t, inShell(overTCP.command(t, "-n", "2", "--", testjob.Build(t, "./testdata/rank"), "size"), isolate))
+	assert.Equal(t, "a job of 2\na job of 2\n", result.Stdout, result.Stderr)
+}

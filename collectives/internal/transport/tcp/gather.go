@@ -157,13 +157,18 @@ func (g *gathering) absentees() string {
 	if why := g.listener.lastTurnedAway(); why != nil {
 		text += fmt.Sprintf(" (a caller was turned away: %v)", why)
 	}
-	if g.settings.host == "" && g.settings.loopbackOnly() {
+	if namesLoopback(g.settings.host) {
+		text += fmt.Sprintf(" (with MASTER_ADDR=%s, rank 0 listens on loopback only, which other hosts cannot reach)", g.settings.host)
+	} else if g.settings.loopbackOnly() {
 		text += " (without TUTTI_TOKEN, rank 0 listens on loopback only)"
 	}
 	return text
 }
 
 func (a arrival) address() netip.AddrPort {
+	if a.IP != [16]byte{} {
+		return netip.AddrPortFrom(netip.AddrFrom16(a.IP).Unmap(), a.Port)
+	}
 	return netip.AddrPortFrom(addressOf(a.conn.RemoteAddr()).Addr(), a.Port)
 }
 

@@ -35,7 +35,8 @@ type identity struct {
 	Job      jobID // zero when a worker asks to join
 	From, To world.Rank
 	Size     world.Rank // 0 if the caller does not know it
-	Port     uint16     // where the caller listens
+	IP       [16]byte   // where others can call the caller; zero for where it is seen to come from
+	Port     uint16
 }
 
 type proof [sha256.Size]byte

@@ -1,11 +1,13 @@
 package tcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 )
 
@@ -29,15 +31,27 @@ func join(ctx context.Context, s settings) (*Transport, error) {
 			failure = err
 		}
 		if !sleep(ctx, pause) {
-			return nil, fmt.Errorf("rank 0 never came to %s (%w): %w", s.masterAddress(), failure, context.Cause(ctx))
+			return nil, fmt.Errorf("rank 0 never came to %s (%w%s): %w", s.masterAddress(), failure, s.loopbackHint(failure), context.Cause(ctx))
 		}
 	}
+}
+
+// loopbackHint explains a refusal that may come from a rank 0 that is running.
+func (s settings) loopbackHint(failure error) string {
+	switch {
+	case !errors.Is(failure, syscall.ECONNREFUSED):
+		return ""
+	case s.loopbackOnly():
+		return "; that is loopback, so rank 0 must be on this host"
+	}
+	return "; it listens on loopback only if its own MASTER_ADDR is localhost, or if it has no TUTTI_TOKEN"
 }
 
 // isFinal reports whether calling again is pointless.
 func isFinal(err error) bool {
 	_, refused := errors.AsType[refusal](err)
-	return refused || errors.Is(err, errNeedsToken) || errors.Is(err, errWrongToken) ||
+	_, misplaced := errors.AsType[endpointError](err)
+	return refused || misplaced || errors.Is(err, errNeedsToken) || errors.Is(err, errWrongToken) ||
 		errors.Is(err, errVersion) || errors.Is(err, errStranger) || errors.Is(err, errGarbled)
 }
 
@@ -50,12 +64,17 @@ func callMaster(ctx context.Context, s settings) (*net.TCPConn, *listener, error
 	if s.loopbackOnly() {
 		ip = addressOf(conn.LocalAddr()).Addr()
 	}
-	l, err := listen(ctx, s, []netip.Addr{ip}, 0)
+	var l *listener
+	advertised, err := s.endpoint.advertised(ctx, addressOf(conn.RemoteAddr()).Addr())
+	if err == nil {
+		l, err = listenAsWorker(ctx, s, ip)
+	}
 	if err != nil {
 		drop(conn)
 		return nil, nil, err
 	}
-	if err := connect(ctx, conn, s.token, identity{From: s.rank, Size: s.size, Port: l.port()}); err != nil {
+	self := identity{From: s.rank, Size: s.size, IP: advertised.As16(), Port: cmp.Or(s.endpoint.port, l.port())}
+	if err := connect(ctx, conn, s.token, self); err != nil {
 		l.close()
 		return nil, nil, fmt.Errorf("calling rank 0 at %s: %w", s.masterAddress(), err)
 	}

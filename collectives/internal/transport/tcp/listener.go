@@ -44,11 +44,9 @@ type listener struct {
 // stands for every interface.
 func listen(ctx context.Context, s settings, ips []netip.Addr, port uint16) (*listener, error) {
 	l := &listener{settings: s, arrivals: make(chan arrival), closed: make(chan struct{})}
-	config := net.ListenConfig{KeepAliveConfig: s.keepAlive()}
-	config.SetMultipathTCP(false)
 	var failure error
 	for _, ip := range ips {
-		socket, err := config.Listen(ctx, "tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, port)).String())
+		socket, err := bind(ctx, s, netip.AddrPortFrom(ip, port))
 		switch {
 		case err == nil:
 			l.sockets = append(l.sockets, socket.(*net.TCPListener))
@@ -66,6 +64,27 @@ func listen(ctx context.Context, s settings, ips []netip.Addr, port uint16) (*li
 		l.running.Go(func() { l.accept(socket) })
 	}
 	return l, nil
+}
+
+// bind asks for both families itself where the address is zero. Package net tries that
+// out on 127.0.0.1, and so settles for IPv4 on the very hosts that have none.
+func bind(ctx context.Context, s settings, address netip.AddrPort) (net.Listener, error) {
+	config := net.ListenConfig{KeepAliveConfig: s.keepAlive()}
+	config.SetMultipathTCP(false)
+	text := net.TCPAddrFromAddrPort(address).String()
+	if !address.Addr().IsValid() {
+		dual := config
+		dual.Control = func(_, _ string, raw syscall.RawConn) (err error) {
+			_ = raw.Control(func(fd uintptr) { // fails only on a closed socket
+				err = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IPV6, syscall.IPV6_V6ONLY, 0)
+			})
+			return err
+		}
+		if socket, err := dual.Listen(ctx, "tcp6", text); err == nil {
+			return socket, nil
+		}
+	}
+	return config.Listen(ctx, "tcp", text)
 }
 
 func (l *listener) port() uint16 { return addressOf(l.sockets[0].Addr()).Port() }

@@ -83,7 +83,7 @@ func (p *peer) call(ctx context.Context) {
 			p.t.noteClosed(p)
 			return
 		case wasted > s.peerTimeout && ctx.Err() == nil:
-			p.t.noteLost(p, fmt.Errorf("rank %d cannot reach it: %w", s.rank, err), true)
+			p.t.noteLost(p, fmt.Errorf("rank %d cannot reach it: %w (behind a firewall or NAT, set TUTTI_PORTS and TUTTI_ADVERTISE)", s.rank, err), true)
 			return
 		case !sleep(ctx, pause):
 			return

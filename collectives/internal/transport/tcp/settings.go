@@ -29,12 +29,14 @@ const (
 
 // settings is what the environment says about a job.
 type settings struct {
-	rank, size world.Rank // size is 0 on a worker that leaves it to rank 0
-	host       string     // may be empty on rank 0
-	port       uint16
-	portSource string // for messages
-	token      string
-	insecure   bool
+	rank, size  world.Rank // size is 0 on a worker that leaves it to rank 0
+	host        string     // may be empty on rank 0
+	port        uint16
+	portSource  string // for messages
+	token       string
+	insecure    bool
+	endpoint    endpoint
+	anyLoopback bool // host stands for whichever loopback address there is
 
 	startTimeout, peerTimeout time.Duration
 }
@@ -70,7 +72,8 @@ func readSettings(lookup func(string) (string, bool)) (settings, error) {
 		return s, err
 	}
 	s.adaptToTorchrun(env)
-	return s, nil
+	s.endpoint, err = readEndpoint(env)
+	return s, err
 }
 
 func (env environment) position() (rank, size world.Rank, err error) {
@@ -143,7 +146,7 @@ func splitAddress(address string, havePort bool) (host, port string, ok bool) {
 func (s *settings) adaptToTorchrun(env environment) {
 	if env("TORCHELASTIC_RUN_ID") != "" && env("LOCAL_WORLD_SIZE") == env("WORLD_SIZE") && !namesLoopback(s.host) {
 		// torchrun gives the host's public name even to a job that never leaves it.
-		s.host = "127.0.0.1"
+		s.host, s.anyLoopback = "127.0.0.1", true
 	}
 	if strings.EqualFold(env("TORCHELASTIC_USE_AGENT_STORE"), "true") {
 		s.portSource = fmt.Sprintf("torchrun's agent holds MASTER_PORT=%d", s.port)
@@ -175,7 +178,7 @@ var errNeedsToken = errors.New("a job beyond loopback needs the same secret in T
 
 // resolveMaster returns the addresses of rank 0, and refuses those that the job may not use.
 func (s settings) resolveMaster(ctx context.Context) ([]netip.Addr, error) {
-	if s.host == "" || s.host == "localhost" {
+	if s.host == "" || s.host == "localhost" || s.anyLoopback {
 		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
 	}
 	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", s.host)

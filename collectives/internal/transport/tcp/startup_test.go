@@ -81,6 +81,9 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"the port in MASTER_ADDR must be a number":      good.with("MASTER_ADDR", "node1:http"),
 		"TUTTI_START_TIMEOUT must be a duration":        good.with("TUTTI_START_TIMEOUT", "30"),
 		"TUTTI_PEER_TIMEOUT must be a duration":         good.with("TUTTI_PEER_TIMEOUT", "0s"),
+		`40000-40015, from 1 to 65535, not "9-8"`:       good.with("TUTTI_PORTS", "9-8"),
+		`40000-40015, from 1 to 65535, not "0"`:         good.with("TUTTI_PORTS", "0"),
+		"the port in TUTTI_ADVERTISE must be":           good.with("TUTTI_ADVERTISE", "gateway:ssh"),
 		`TUTTI_INSECURE="please"`:                       good.with("TUTTI_INSECURE", "please"),
 	} {
 		_, err := readSettings(v.lookup)

@@ -12,7 +12,7 @@ import (
 )
 
 // wireVersion changes whenever the bytes on a connection do. docs/tcp.md has the format.
-const wireVersion = 2
+const wireVersion = 3
 
 // After the handshake a connection carries messages: a header, then a body.
 type kind uint8

@@ -25,9 +25,9 @@ func TestWireFormat(t *testing.T) {
 		"00000000000000000000ffff0a000001ffff"+"000000000000000000000000000000010050", hex.EncodeToString(sampleRoster.encode()))
 	g, err := binary.Append(nil, binary.BigEndian, newGreeting())
 	require.NoError(t, err)
-	assert.Equal(t, "tutti\x00\x00\x02", string(g[:8]))
+	assert.Equal(t, "tutti\x00\x00\x03", string(g[:8]))
 	assert.Len(t, g, 40)
-	assert.Equal(t, 30, binary.Size(identity{}))
+	assert.Equal(t, 46, binary.Size(identity{}))
 }
 
 type duplex struct {
