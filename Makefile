@@ -12,7 +12,7 @@ OPENMPI5 ?= $(CURDIR)/.cache/openmpi5
 MPI_PACKAGES := ./mpi/... ./csrc ./collectives ./collectives/grouptest ./collectives/checkpoint ./collectives/command \
 	./collectives/matrix ./examples/... ./cmd/tutti
 
-.PHONY: help run test test-nompi test-mpich test-openmpi5 test-large test-mutants soak lint bench tools
+.PHONY: help run test test-nompi test-mpich test-openmpi5 test-networks test-ucx test-ofi test-large test-mutants soak lint bench tools
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -37,6 +37,15 @@ test-nompi: ## build without cgo, also for arm64 and macOS, and test without MPI
 test-mpich: tools ## the MPI tests on MPICH
 	@scripts/need mpich
 	go test -tags mpich $(MPI_PACKAGES)
+
+test-networks: test-ucx test-ofi ## the MPI tests on Open MPI over UCX and over libfabric
+
+test-ucx test-ofi: test-%: tools
+	@scripts/need ip
+	go mod download
+	scripts/on-network $* go test -count 1 ./mpi/...
+	scripts/on-network $* go test -count 1 ./collectives -run 'OnMPI/^[235]_'
+	scripts/on-network $* go test -count 1 ./collectives -run 'MPI|OneThread|Process' -skip 'Conformance(OnMPI|InProcess)'
 
 # The define gives this library its own entries in Go's build cache.
 test-openmpi5: tools $(OPENMPI5) ## the MPI tests on Open MPI 5, built with CC=mpicc; needs micromamba

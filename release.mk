@@ -9,10 +9,10 @@ test-install: tools ## install the last commit from git, from a module zip, vend
 	@scripts/need git
 	scripts/check-install
 
-test-slurm: tools ## requeue examples/slurm on a private one-node Slurm; needs root or sudo
+test-slurm: tools ## requeue examples/slurm on a private two-node Slurm; needs root or sudo
 	@scripts/need slurm
-	go build -o bin/ ./examples/kmeans
-	scripts/check-slurm bin/kmeans
+	go build -o bin/ ./examples/kmeans ./cmd/tutti
+	scripts/check-slurm bin/kmeans bin/tutti
 
 docker-test: ## the suite in a container; ENGINE and BASE are optional
 	docker/run test make test

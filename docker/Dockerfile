@@ -1,7 +1,7 @@
 # Build from the root of the repository; see docs/launching.md.
 # Both bases must be of one Debian release, so that their Open MPI is the same.
-ARG BASE=golang:1.26-bookworm
-ARG RUNTIME_BASE=debian:bookworm-slim
+ARG BASE=docker.io/library/golang:1.26-bookworm
+ARG RUNTIME_BASE=docker.io/library/debian:bookworm-slim
 
 FROM ${BASE} AS source
 RUN apt-get update -qq \

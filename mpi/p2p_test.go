@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-hpc/tutti/mpi"
@@ -135,4 +136,31 @@ func checkSsend(t *testing.T, c *mpi.Comm) {
 	}
 	must(mpi.Recv(c, []int{0}, c.Rank(), 0))
 	require.NoError(t, <-sent)
+}
+
+// Each message, of a length of its own, must reach exactly one goroutine whole.
+func checkCompetingReceivers(t *testing.T, c *mpi.Comm) {
+	const receivers, each = 3, 20
+	left, right := neighbours(c)
+	var sends []*mpi.Request
+	for n := range receivers * each {
+		sends = append(sends, must(mpi.Isend(c, stamps(n, 0, 0), right, 0)))
+	}
+	lengths := make(chan int, len(sends))
+	for receiver := range receivers {
+		go func() {
+			for range each {
+				got := make([]int64, len(sends))
+				if receiver == 0 {
+					got = got[:must(must(mpi.Irecv(c, got, left, 0)).Wait()).Count]
+				} else {
+					got, _, _ = mpi.RecvNew[int64](c, left, mpi.AnyTag)
+				}
+				assert.Equal(t, stamps(len(got), 0, 0), got)
+				lengths <- len(got)
+			}
+		}()
+	}
+	require.ElementsMatch(t, tabulate(len(sends), func(n int) int { return n }), tabulate(len(sends), func(int) int { return <-lengths }))
+	require.NoError(t, mpi.WaitAll(sends...))
 }

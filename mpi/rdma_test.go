@@ -30,8 +30,9 @@ func TestTheCardSendsWhatTheBufferHolds(t *testing.T) {
 		t.Skip("the model's cache heeds no settings, and ", p)
 	}
 	model := testjob.Build(t, "./testdata/rdma")
+	// Under another pml, libfabric may take the hooks that the model's cache needs.
 	run := func(env ...string) (stale, registered, sent int) {
-		job := testjob.Run(t, testjob.MPI{Ranks: 1}, testjob.Program{Path: model, Env: env})
+		job := testjob.Run(t, testjob.MPI{Ranks: 1}, testjob.Program{Path: model, Env: append(env, "OMPI_MCA_pml=ob1")})
 		if strings.HasPrefix(job.Stdout, "unavailable") {
 			t.Skip(job.Stdout)
 		}

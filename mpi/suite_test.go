@@ -29,6 +29,7 @@ var checks = []struct {
 	{"probes", checkProbes},
 	{"null peer", checkProcNull},
 	{"synchronous send", checkSsend},
+	{"receivers that compete", checkCompetingReceivers},
 	{"requests", checkRequests},
 	{"a collective outlives Free", checkCollectiveOutlivesFree},
 	{"cancel", checkCancel},

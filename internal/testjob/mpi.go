@@ -95,7 +95,8 @@ type MPI struct {
 // networks have Open MPI use the libraries that it does on clusters, or fail.
 // scripts/on-network gives them a card.
 var networks = map[string][]string{
-	"ucx": {"OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any", "UCX_TLS=self,sm"},
+	"ucx": {"OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any", "UCX_TLS=self,sm",
+		"OMPI_MCA_opal_common_ucx_progress_iterations=1"}, // or it seldom yields
 	"ofi": {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_mtl_ofi_provider_include=tcp;ofi_rxm"},
 }
 

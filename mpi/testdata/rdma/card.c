@@ -55,7 +55,8 @@ bool card_open(void) {
 		.ucm_events = UCM_EVENT_VM_UNMAPPED, .ucm_event_priority = 1000, .ops = &ops,
 		.max_regions = -1, .max_size = -1, .max_unreleased = -1,
 	};
-	return queues != MAP_FAILED && entry != MAP_FAILED && wire >= 0 && ucs_rcache_create(&params, "card", NULL, &cache) == UCS_OK;
+	if (queues == MAP_FAILED || entry == MAP_FAILED || wire < 0 || ucs_rcache_create(&params, "card", NULL, &cache) != UCS_OK) abort();
+	return true;
 }
 
 bool card_send(char *buf, char *arrived, size_t length) {

@@ -3,6 +3,7 @@
 
 extern int card_registrations;
 
+// card_open reports whether the system allows io_uring.
 bool card_open(void);
 
 // card_send has the card read buf, and stores what it read in arrived.
