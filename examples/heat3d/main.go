@@ -1,5 +1,6 @@
 // Heat3d solves the heat equation in a periodic cube by explicit finite differences,
-// and writes the field for NumPy. Only simulate knows that there are several ranks.
+// and writes the field for NumPy. Only simulate knows that there are several ranks, and
+// only repeat that there are checkpoints.
 //
 //	mpirun -n 8 heat3d -n 128 -steps 1000 -o heat.npy
 //	python3 -c 'import numpy; print(numpy.load("heat.npy").max())'
@@ -35,11 +36,13 @@ func simulate(ctx context.Context, g *collectives.Group, n, steps int, path stri
 		return err
 	}
 	next := warm(u)
-	for range steps {
-		if err := u.UpdateHalo(ctx, grid.Faces); err != nil {
-			return err
-		}
+	step := func(ctx context.Context) error {
+		err := u.UpdateHalo(ctx, grid.Faces)
 		u.Data, next = diffuse(next, u), u.Data
+		return err
+	}
+	if err := repeat(ctx, g, u, steps, step); err != nil {
+		return err
 	}
 	return u.WriteNPY(ctx, path)
 }

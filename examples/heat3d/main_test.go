@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-hpc/tutti/collectives/checkpoint"
 	"github.com/tutti-hpc/tutti/internal/elem"
 	"github.com/tutti-hpc/tutti/internal/npy"
 	"github.com/tutti-hpc/tutti/internal/testjob"
@@ -49,4 +50,31 @@ func TestAnyNumberOfRanksWritesTheSerialField(t *testing.T) {
 		}
 		require.True(t, bytes.Equal(first, file), "%d ranks write other bytes than one", ranks)
 	}
+}
+
+func TestResumingOnOtherRanksWritesTheSameBytes(t *testing.T) {
+	dir := t.TempDir()
+	run := func(ranks, steps int, args ...string) []byte {
+		path := filepath.Join(dir, "heat.npy")
+		args = append(args, "-n", "23", "-steps", fmt.Sprint(steps), "-o", path)
+		job := testjob.Run(t, testjob.Any(ranks), testjob.Program{Path: testjob.Build(t, "."), Args: args})
+		require.Zero(t, job.Status, job.Stderr)
+		file, err := os.ReadFile(path)
+		require.NoError(t, err)
+		return file
+	}
+	saved := filepath.Join(dir, "saved")
+	run(8, 17, "-checkpoint", saved)
+	resumed := run(3, 30, "-checkpoint", saved)
+	require.True(t, bytes.Equal(run(1, 30), resumed))
+
+	// With no step left to take, the field can only have come from the checkpoint.
+	require.True(t, bytes.Equal(resumed, run(2, 30, "-checkpoint", saved)))
+	versions, err := checkpoint.Inspect(saved)
+	require.NoError(t, err)
+	var exported bytes.Buffer
+	last := versions[len(versions)-1]
+	require.EqualValues(t, 2, last.Number)
+	require.NoError(t, last.WriteNPY(t.Context(), &exported, "temperature"))
+	require.True(t, bytes.Equal(resumed, exported.Bytes()))
 }

@@ -79,3 +79,19 @@ func BenchmarkOverlap(b *testing.B) {
 		})
 	}
 }
+
+func TestStreamIsCopy(t *testing.T) {
+	src := make([]byte, 300)
+	for i := range src {
+		src[i] = byte(i%255 + 1)
+	}
+	for at := range 20 {
+		for n := range 270 {
+			got, want := make([]byte, 300), make([]byte, 300)
+			stream(got[at:], src[3:][:n])
+			fence()
+			copy(want[at:], src[3:][:n])
+			require.Equal(t, want, got, "%d bytes at %d", n, at)
+		}
+	}
+}

@@ -9,10 +9,11 @@ type Strip struct {
 }
 
 // CopyTo copies part, which both hold and which is not empty, to dst. It goes row by
-// row across all tiles: a processor prefetches only for writes that follow each other.
+// row across all tiles, since memory is fastest when writes follow each other.
 func (s *Strip) CopyTo(dst *Memory, part Box, size int) {
 	if s.Extent[len(s.Extent)-1] > s.Width {
 		s.copyRows(dst.from(part.Offset), dst.Strides, part, 0, 0, size)
+		fence()
 		return
 	}
 	// The rows of a lone tile, which may be very short, can often go as one.
@@ -37,7 +38,7 @@ func (s *Strip) copyRows(dst []byte, strides []int, part Box, d, row, size int) 
 		n := min(width-skip, left)
 		src := s.Data[tile*s.Pitch+(row*width+skip)*size:][:n*size]
 		if stride == size {
-			copy(dst[at:], src)
+			stream(dst[at:], src)
 		} else {
 			for i := range n {
 				copy(dst[at+i*stride:], src[i*size:][:size])
