@@ -61,7 +61,7 @@ test-large: tools ## buffers past 2 GiB; needs 16 GB of memory
 test-mutants: tools ## remove each mechanism of the engine, and see that a test fails
 	go test -count 1 -timeout 30m -tags mutants -run Mutant ./collectives
 
-soak: tools ## kill a checkpointing job at 200 random moments
+soak: tools ## kill, resize and pre-empt checkpointing jobs at random moments
 	go test -count 1 -timeout 30m -tags soak -run Soak -v ./collectives/checkpoint
 
 lint: tools $(GOLANGCI) ## gofmt, go vet and golangci-lint

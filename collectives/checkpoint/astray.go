@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +17,8 @@ const (
 	searchDepth   = 3
 	searchEntries = 2000
 )
+
+var errOnlyBelow = errors.New("it holds no versions")
 
 var likeAVersion = regexp.MustCompile(`^v\d+(-[0-9a-f]*)?$`)
 
@@ -86,7 +89,7 @@ func (d directory) checkBelow() error {
 				case dir == d:
 					return fmt.Errorf("its only version is under another name, %q: load that with OpenReadOnly, or move it away to start afresh", name)
 				default:
-					return fmt.Errorf("it holds no versions, but %s does: open that to resume; to start afresh here, create the empty file %s", dir, d.join(lockName))
+					return fmt.Errorf("%w, but %s does", errOnlyBelow, dir)
 				}
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/checkpoint"
+	"github.com/tutti-hpc/tutti/world/partition"
 )
 
 // twice runs a job and then runs it again in the same directory, as a launcher
@@ -128,4 +129,130 @@ func ExampleStore_Load() {
 	// Output:
 	// epoch 1 with 2 layers
 	// epoch 2 with 2 layers
+}
+
+// A job that is pre-empted saves the last step that it finished.
+func Example_lastSave() {
+	twice(func(ctx context.Context, g *collectives.Group, dir string, preempted bool) (err error) {
+		ctx, sigterm := context.WithCancel(ctx) // as in collectives.Main
+		defer sigterm()
+		store, err := checkpoint.Open(ctx, g, dir)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, store.Close()) }()
+		var state struct{ Step int }
+		if _, err := store.Load(ctx, &state, nil); err != nil {
+			return err
+		}
+		fmt.Println("starting after step", state.Step)
+		step := func(ctx context.Context) error {
+			if state.Step++; preempted && state.Step == 7 {
+				sigterm()
+			}
+			return g.Barrier(ctx)
+		}
+
+		work := context.WithoutCancel(ctx)
+		for stop := false; !stop && state.Step < 1000; {
+			if err := step(work); err != nil {
+				return err
+			}
+			if stop, err = g.ShouldStop(ctx); err != nil {
+				return err
+			}
+		}
+		return store.Save(work, &state, nil)
+	})
+	// Output:
+	// starting after step 0
+	// starting after step 7
+}
+
+func ExampleStore_LoadSharded() {
+	twice(func(ctx context.Context, g *collectives.Group, dir string, _ bool) (err error) {
+		store, err := checkpoint.Open(ctx, g, dir)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, store.Close()) }()
+
+		const rows, width = 3, 2
+		var state struct{ Epoch int }
+		lo, hi, err := partition.Range(rows, g.Rank(), g.Size())
+		if err != nil {
+			return err
+		}
+		table := checkpoint.Box[float32]{
+			Array: "embeddings", Shape: []int{rows, width},
+			Offset: []int{lo, 0}, Extent: []int{hi - lo, width},
+			Data: make([]float32, (hi-lo)*width),
+		}
+		if _, err := store.LoadSharded(ctx, &state, nil, table); err != nil {
+			return err
+		}
+		state.Epoch++
+		table.Data[state.Epoch] = 0.5
+		fmt.Println(table.Data)
+		return store.SaveSharded(ctx, &state, nil, table)
+	})
+	// Output:
+	// [0 0.5 0 0 0 0]
+	// [0 0.5 0.5 0 0 0]
+}
+
+// Each rank takes over the queues of some ranks of the earlier job.
+func ExampleStore_LoadLocalOf() {
+	twice(func(ctx context.Context, g *collectives.Group, dir string, _ bool) (err error) {
+		store, err := checkpoint.Open(ctx, g, dir)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, store.Close()) }()
+
+		var global struct{}
+		var queue []string
+		if _, err := store.Load(ctx, &global, nil); err != nil {
+			return err
+		}
+		for old := g.Rank(); old < store.SavedRanks(); old += g.Size() {
+			var theirs []string
+			if err := store.LoadLocalOf(ctx, old, &theirs); err != nil {
+				return err
+			}
+			queue = append(queue, theirs...)
+		}
+		queue = append(queue, "task")
+		fmt.Println(queue)
+		return store.Save(ctx, &global, queue)
+	})
+	// Output:
+	// [task]
+	// [task task]
+}
+
+func ExampleByName() {
+	twice(func(ctx context.Context, g *collectives.Group, dir string, earlier bool) (err error) {
+		store, err := checkpoint.Open(ctx, g, dir)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, store.Close()) }()
+		if earlier {
+			return store.Save(ctx, struct{ Epoch, Patience int }{12, 3}, nil)
+		}
+
+		type Training struct {
+			Epoch int
+			Decay float64
+		}
+		state := Training{Decay: 0.01}
+		match := checkpoint.ByName(&state)
+		if _, err := store.Load(ctx, match, nil); err != nil {
+			return err
+		}
+		fmt.Println(state, match.Missing, match.LeftOver) // {12 0.01} [.Decay] [.Patience]
+		return nil
+	})
+	// Output: {12 0.01} [.Decay] [.Patience]
 }

@@ -43,6 +43,12 @@ func TestInspect(t *testing.T) {
 	local := filepath.Join(versions[1].Path, "local-2")
 	overwrite(t, local, flipped(contents(t, local), headSize+1))
 	assert.ErrorContains(t, versions[1].Verify(t.Context()), "file local-2: damaged")
+	shards := filepath.Join(versions[2].Path, "shards-1")
+	whole := contents(t, shards)
+	for _, data := range [][]byte{flipped(whole, 0), flipped(whole, headSize-1), append(whole, 0)} {
+		overwrite(t, shards, data)
+		assert.ErrorContains(t, versions[2].Verify(t.Context()), "file shards-1: damaged")
+	}
 	require.NoError(t, os.RemoveAll(versions[2].Path))
 	assert.ErrorIs(t, versions[2].Verify(t.Context()), os.ErrNotExist)
 	assert.NotErrorIs(t, versions[2].Verify(t.Context()), ErrDamaged)

@@ -48,10 +48,11 @@ func (v Version) writeNPY(ctx context.Context, w io.Writer, name string) error {
 		size := slab.Volume() * a.ElementSize
 		slab.Data = slices.Grow(slab.Data[:0], size)[:size]
 		g := newGather(holding{a, []region.Memory{slab}})
+		var fetches []fetch
 		for _, i := range tree.AppendMeeting(nil, slab.Box) {
-			g.sources = append(g.sources, stored[i])
+			fetches = append(fetches, g.fetch(stored[i]))
 		}
-		if err := g.run(ctx, tiles); err != nil {
+		if err := tiles.read(ctx, fetches); err != nil {
 			return err
 		}
 		if _, err := w.Write(slab.Data); err != nil {

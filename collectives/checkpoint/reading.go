@@ -40,12 +40,12 @@ func (s *Store) read(ctx context.Context, from source, st state, holdings []hold
 	if st.local != nil {
 		r.local, localErr = openSized(from.dir.join(localName(s.g.Rank())))
 	}
-	var gathers []*gather
+	var fetches []fetch
 	if st.sharded {
-		if gathers, err = r.readIndex(ctx, found.IndexSize, holdings); err != nil {
+		if fetches, err = r.readIndex(ctx, found.IndexSize, holdings); err != nil {
 			return label{}, err
 		}
-		r.tiles.openAhead(gathers)
+		r.tiles.openAhead(fetches)
 	}
 
 	var global, local *staged
@@ -66,10 +66,7 @@ func (s *Store) read(ctx context.Context, from source, st state, holdings []hold
 		}
 	}
 	if st.sharded {
-		for i := 0; i < len(gathers) && err == nil; i++ {
-			err = gathers[i].run(ctx, r.tiles)
-		}
-		if err := s.endPhase(ctx, err); err != nil {
+		if err := s.endPhase(ctx, r.tiles.read(ctx, fetches)); err != nil {
 			return label{}, err
 		}
 	}
@@ -112,13 +109,13 @@ func (r *reading) openShared(st state) (found summary, err error) {
 }
 
 // readIndex is collective. A size of 0 stands for a version without arrays.
-func (r *reading) readIndex(ctx context.Context, size int64, holdings []holding) (gathers []*gather, err error) {
+func (r *reading) readIndex(ctx context.Context, size int64, holdings []holding) (fetches []fetch, err error) {
 	var misfit error // is no fault of the file
 	if size > 0 {
 		err = r.relayed(ctx, indexName, r.index, size, indexOwner, func(blocks *blockReader) error {
 			x, err := newIndexReader(blocks)
 			if misfit = x.fits(holdings); err == nil && misfit == nil {
-				gathers, err = x.gathers(holdings)
+				fetches, err = x.fetches(holdings)
 			}
 			return err
 		})
@@ -128,7 +125,7 @@ func (r *reading) readIndex(ctx context.Context, size int64, holdings []holding)
 	if err != nil {
 		return nil, err
 	}
-	return gathers, r.endPhase(ctx, misfit)
+	return fetches, r.endPhase(ctx, misfit)
 }
 
 // relayed is collective: every rank reads the file that the coordinator has open.

@@ -24,8 +24,7 @@ func (s *Store) LoadSharded(ctx context.Context, global, local any, shards ...Sh
 // A gather fills boxes of one array from the stored ones that meet them.
 type gather struct {
 	holding
-	tree    *region.Tree // of the boxes to fill
-	sources []storedBox
+	tree *region.Tree // of the boxes to fill
 
 	meeting []int
 	part    region.Box
@@ -52,21 +51,15 @@ func (g *gather) take(tiles *region.Strip) {
 	}
 }
 
-// run reads each tile once, however many boxes need it.
-func (g *gather) run(ctx context.Context, r *tileReader) error {
-	for _, b := range g.sources {
-		if !g.needs(b.Box) {
-			continue
-		}
-		within := g.boxes[g.meeting[0]].Clone()
-		for _, i := range g.meeting {
-			within.Include(g.boxes[i].Box)
-		}
-		if err := r.read(ctx, g.Array, b, within, g); err != nil {
-			return err
-		}
+// fetch is for all that g needs of b, which it must need. However many boxes need a
+// tile, it is read once.
+func (g *gather) fetch(b storedBox) fetch {
+	g.needs(b.Box)
+	within := g.boxes[g.meeting[0]].Clone()
+	for _, i := range g.meeting {
+		within.Include(g.boxes[i].Box)
 	}
-	return nil
+	return fetch{b, &g.Array, within, g}
 }
 
 // fits checks that the index has each array of holdings, in the same form.
@@ -85,8 +78,8 @@ func (x *indexReader) fits(holdings []holding) error {
 	return nil
 }
 
-// gathers reads the rest of the index, and finds in it the sources of holdings that fit.
-func (x *indexReader) gathers(holdings []holding) (gathers []*gather, err error) {
+// fetches reads the rest of the index, and finds in it where holdings that fit lie.
+func (x *indexReader) fetches(holdings []holding) (fetches []fetch, err error) {
 	byName := map[string]*gather{}
 	for _, h := range holdings {
 		byName[h.Name] = newGather(h)
@@ -97,11 +90,11 @@ func (x *indexReader) gathers(holdings []holding) (gathers []*gather, err error)
 		if err != nil {
 			return nil, err
 		}
-		if g != nil {
-			g.sources, gathers = sources, append(gathers, g)
+		for _, b := range sources {
+			fetches = append(fetches, g.fetch(b))
 		}
 	}
-	return gathers, nil
+	return fetches, nil
 }
 
 // lacks is the error for an array that is not in the index.
@@ -118,16 +111,4 @@ func (x *indexReader) lacks(name string) error {
 		has += fmt.Sprintf(" and %d more", len(x.entries)-shown)
 	}
 	return Array{Name: name}.errorf("it was not saved: the version has %s", has)
-}
-
-// openAhead opens the files that gathers will read, as far as they can stay open. The
-// job that is writing can then delete them without harm.
-func (r *tileReader) openAhead(gathers []*gather) {
-	for _, g := range gathers {
-		for _, b := range g.sources {
-			if len(r.files) < maxOpenFiles {
-				_, _ = r.file(b.rank) // reading will fail likewise
-			}
-		}
-	}
 }

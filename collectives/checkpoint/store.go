@@ -94,7 +94,9 @@ func (s *Store) open(ctx context.Context) error {
 
 func (s *Store) take(ctx context.Context) (o opening, err error) {
 	o = opening{Name: string(s.dir), Job: id(rand.Uint64())}
-	if err := s.dir.checkNotAstray(); err != nil {
+	if err := s.dir.checkNotAstray(); errors.Is(err, errOnlyBelow) {
+		return o, fmt.Errorf("%w: open that to resume; to start afresh here, create the empty file %s", err, s.dir.join(lockName))
+	} else if err != nil {
 		return o, err
 	}
 	if err := s.dir.create(); err != nil {
