@@ -56,7 +56,7 @@ func TestPin(t *testing.T) {
 }
 
 func TestOneVersionLoadsUnderAnyName(t *testing.T) {
-	older := versionDir(t, savedField(t, 2, 2), 1)
+	older := versionDir(t, savedField(t, 2), 1)
 	copied, link := filepath.Join(t.TempDir(), "best"), filepath.Join(t.TempDir(), "latest")
 	require.NoError(t, os.CopyFS(copied, os.DirFS(older)))
 	require.NoError(t, os.Symlink(older, link))

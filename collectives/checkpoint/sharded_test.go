@@ -126,9 +126,10 @@ func (r rank) loadField() int {
 	return int(version)
 }
 
-func savedField(t *testing.T, ranks, versions int) string {
+// savedField returns a directory in which 2 ranks have saved so many versions of it.
+func savedField(t *testing.T, versions int) string {
 	dir := t.TempDir()
-	inStore(t, dir, ranks, func(r rank) {
+	inStore(t, dir, 2, func(r rank) {
 		for v := range versions {
 			r.saveField(v + 1)
 		}
@@ -137,7 +138,7 @@ func savedField(t *testing.T, ranks, versions int) string {
 }
 
 func TestBoxesThatMakeNoArrayAreNotSaved(t *testing.T) {
-	dir := savedField(t, 2, 1)
+	dir := savedField(t, 1)
 	inStore(t, dir, 2, func(r rank) {
 		part := func(offset, extent []int) Box[int32] {
 			return Box[int32]{Array: "field", Shape: fieldShape, Offset: offset, Extent: extent, Data: make([]int32, extent[0]*extent[1])}
@@ -179,13 +180,13 @@ func TestBoxesThatMakeNoArrayAreNotSaved(t *testing.T) {
 func TestTooManyBoxes(t *testing.T) {
 	defer func(limit int) { maxBoxes = limit }(maxBoxes)
 	maxBoxes = 2
-	inStore(t, savedField(t, 2, 1), 3, func(r rank) {
+	inStore(t, savedField(t, 1), 3, func(r rank) {
 		assert.ErrorContains(r, r.SaveSharded(r.ctx, 0, nil, r.rows()), "the ranks have 3 boxes in all, and the limit is 2")
 	})
 }
 
 func TestAnArrayThatHasChangedLoadsNothing(t *testing.T) {
-	inStore(t, savedField(t, 2, 2), 3, func(r rank) {
+	inStore(t, savedField(t, 2), 3, func(r rank) {
 		whole := []int{1, 1}
 		for message, wanted := range sorted(map[string]Shard{
 			`"field": it was saved as [100 200] of int32, and is wanted as [200 100] of int32`:   blockOf[int32]("field", []int{200, 100}, whole, 0),
@@ -235,7 +236,7 @@ func TestElementTypesGoByStructure(t *testing.T) {
 }
 
 func TestDamagedShardsTakeTheWholeVersionBack(t *testing.T) {
-	dir, log := savedField(t, 2, 2), warnings(t)
+	dir, log := savedField(t, 2), warnings(t)
 	for _, name := range []string{"shards-1", indexName} {
 		path := filepath.Join(versionDir(t, dir, 2), name)
 		whole := contents(t, path)
