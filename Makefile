@@ -45,7 +45,7 @@ test-ucx test-ofi: test-%: tools
 	go mod download
 	scripts/on-network $* go test -count 1 ./mpi/...
 	scripts/on-network $* go test -count 1 ./collectives -run 'OnMPI/^[235]_'
-	scripts/on-network $* go test -count 1 ./collectives -run 'MPI|OneThread|Process' -skip 'Conformance(OnMPI|InProcess)'
+	scripts/on-network $* go test -count 1 ./collectives -run 'Communicator|UsersMPI|Native|FailureOfOneRank|ReturnsEarly'
 
 # The define gives this library its own entries in Go's build cache.
 test-openmpi5: tools $(OPENMPI5) ## the MPI tests on Open MPI 5, built with CC=mpicc; needs micromamba

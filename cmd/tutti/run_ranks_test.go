@@ -201,6 +201,9 @@ func TestRunDoesNotRestartOnPartOfTheInput(t *testing.T) {
 
 func TestRunShowsAPrompt(t *testing.T) {
 	onEveryHost(t, func(t *testing.T, r runner) {
+		if m, _ := testjob.Identify(r[1]); m.Flavor == testjob.OpenMPI5 && strings.HasSuffix(t.Name(), "elsewhere") {
+			r = append(r, "--output", "raw") // or the launcher itself holds the prompt back
+		}
 		cmd := r.script(t, 2, `[ $rank = 1 ] || { printf 'name?'; read name; echo " hello $name"; }`)
 		keyboard, err := cmd.StdinPipe()
 		require.NoError(t, err)

@@ -39,9 +39,13 @@ var mappingThatBinds = regexp.MustCompile(`(?i)(^|[:=,])(pe=|pe-list|rankfile)`)
 
 func (f launcherFlags) chooseBinding() bool {
 	return f.has("bind-to", "bindto", "bind-to-core", "bind-to-socket", "cpu-set", "cpu-list", "rankfile", "rf", "cpus-per-proc", "cpus-per-rank") ||
-		slices.ContainsFunc(slices.Concat(f, f.mappingParameters()), mappingThatBinds.MatchString) ||
-		len(f.parameters("hwloc_base_binding_policy", "hwloc_default_binding_policy", "hwloc_base_cpu_set", "hwloc_base_cpu_list",
-			"hwloc_default_cpu_list", "rmaps_rank_file_path", "orte_rankfile")) > 0
+		slices.ContainsFunc(slices.Concat(f, f.mappingParameters()), mappingThatBinds.MatchString) || f.bindByParameter()
+}
+
+func (f launcherFlags) bindByParameter() bool {
+	return slices.ContainsFunc(f.parameters("hwloc_base_binding_policy", "hwloc_default_binding_policy", "hwloc_base_cpu_set",
+		"hwloc_base_cpu_list", "hwloc_default_cpu_list", "rmaps_rank_file_path", "orte_rankfile"),
+		func(value string) bool { return value != "none" })
 }
 
 func (f launcherFlags) shapeOutput() bool {
@@ -61,7 +65,8 @@ func (f launcherFlags) openMPIDefaults() (args []string) {
 	if os.Geteuid() == 0 && !f.has("allow-run-as-root") {
 		args = append(args, "--allow-run-as-root")
 	}
-	if !f.has("oversubscribe", "nooversubscribe", "map-by", "mapby") && len(f.mappingParameters()) == 0 {
+	// In version 5, --oversubscribe also undoes a binding that a parameter asks for.
+	if !f.has("oversubscribe", "nooversubscribe", "map-by", "mapby") && len(f.mappingParameters()) == 0 && !f.bindByParameter() {
 		args = append(args, "--oversubscribe")
 	}
 	if !f.chooseBinding() {
