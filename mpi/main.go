@@ -50,11 +50,13 @@ func Abort(status int) {
 	if status < 1 || status > 255 {
 		status = 1
 	}
-	// MPI_Abort would keep tutti run from naming this rank, and from giving the others their grace.
-	if !runreport.ExitEndsJob() && Initialized() && enterLibrary() == nil {
+	if Initialized() && enterLibrary() == nil {
 		time.AfterFunc(abortGrace, func() { os.Exit(status) })
 		awaitOutput()
-		C.tutti_abort(C.int(status))
+		// MPI_Abort would keep tutti run from naming this rank, and from giving the others their grace.
+		if !runreport.ExitEndsJob() {
+			C.tutti_abort(C.int(status))
+		}
 	}
 	os.Exit(status)
 }

@@ -17,8 +17,17 @@ import (
 // The runtime and regcache have seen the GODEBUG of csrc/godebug.c, so the program
 // and its children get their own environment back.
 func init() {
-	if name, value, ok := strings.Cut(C.GoString(C.tutti_displaced), "="); ok {
-		_ = os.Unsetenv("GODEBUG") // these fail only on a bad name
+	name, value, ok := strings.Cut(C.GoString(C.tutti_displaced), "=")
+	if !ok {
+		return
+	}
+	// These fail only on a bad name. An earlier init may have added to GODEBUG.
+	if users := strings.TrimPrefix(os.Getenv("GODEBUG"), "madvdontneed=0,"); users != "" || name == "GODEBUG" {
+		_ = os.Setenv("GODEBUG", users)
+	} else {
+		_ = os.Unsetenv("GODEBUG")
+	}
+	if _, set := os.LookupEnv(name); !set {
 		_ = os.Setenv(name, value)
 	}
 }

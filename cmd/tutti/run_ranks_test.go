@@ -202,7 +202,7 @@ func TestRunDoesNotRestartOnPartOfTheInput(t *testing.T) {
 func TestRunShowsAPrompt(t *testing.T) {
 	onEveryHost(t, func(t *testing.T, r runner) {
 		if m, _ := testjob.Identify(r[1]); m.Flavor == testjob.OpenMPI5 && strings.HasSuffix(t.Name(), "elsewhere") {
-			r = append(r, "--output", "raw") // or the launcher itself holds the prompt back
+			r = append(r, "--output", ":raw") // or the launcher itself holds the prompt back
 		}
 		cmd := r.script(t, 2, `[ $rank = 1 ] || { printf 'name?'; read name; echo " hello $name"; }`)
 		keyboard, err := cmd.StdinPipe()
@@ -244,12 +244,17 @@ func TestRunDoesNotWaitForARanksDaemon(t *testing.T) {
 	})
 }
 
-func TestRunYieldsToOpenMPIsOwnSettings(t *testing.T) {
-	t.Parallel()
+func openMPI(t *testing.T) testjob.Mpirun {
 	m, err := testjob.Identify(newRunCommand().Flag("mpirun").DefValue)
 	if err != nil || m.Flavor == testjob.MPICH {
 		t.Skip("this needs Open MPI")
 	}
+	return m
+}
+
+func TestRunYieldsToOpenMPIsOwnSettings(t *testing.T) {
+	t.Parallel()
+	m := openMPI(t)
 	r := runner{"--mpirun", m.Path}
 	rankfile := filepath.Join(t.TempDir(), "rankfile")
 	require.NoError(t, os.WriteFile(rankfile, []byte("rank 0=localhost slot=0\n"), 0o600))
@@ -295,4 +300,25 @@ func TestRunOverTCPNeedsNoIPv4(t *testing.T) {
 	}
 	result := runToEnd(t, inShell(overTCP.command(t, "-n", "2", "--", testjob.Build(t, "./testdata/rank"), "size"), isolate))
 	assert.Equal(t, "a job of 2\na job of 2\n", result.Stdout, result.Stderr)
+}
+
+func TestRunUnderNohup(t *testing.T) {
+	onEveryRunner(t, func(t *testing.T, r runner) {
+		result := runToEnd(t, inShell(r.script(t, 1, `cat`, "--restarts", "1"), `"$@" 0>/dev/null`))
+		assert.Zero(t, result.Status, result.Stderr)
+	})
+}
+
+// The stand-in for ssh passes on no variable of ours, and hides our descriptors.
+func TestRunReachesOpenMPIsDaemons(t *testing.T) {
+	t.Parallel()
+	r := elsewhere(t, openMPI(t).Path)
+	ssh := writeScript(t, "#!/bin/sh\n: >called; shift; exec env -i PATH=\"$PATH\" TMPDIR=\"$TMPDIR\" sh -c \"$*\"\n")
+	cmd := r.script(t, 2, `trap 'sleep 3; echo $TUTTI_COLOR $TUTTI_ATTEMPT; exit $rank' TERM; `+idle, "--host", "127.0.0.77:2")
+	cmd.Env = append(cmd.Env, "TUTTI_COLOR=dark teal", "OMPI_MCA_plm=rsh", "OMPI_MCA_plm_rsh_agent="+ssh,
+		"PRTE_MCA_plm=ssh", "PRTE_MCA_plm_ssh_agent="+ssh, "PRTE_MCA_prte_if_include=lo")
+	result := signalWhenReady(t, cmd, syscall.SIGINT)
+	assert.FileExists(t, filepath.Join(cmd.Dir, "called"))
+	assert.Equal(t, "dark teal 1\ndark teal 1\n", result.Stdout)
+	assert.Equal(t, "tutti run: rank 1 exited with status 1", lastLine(result.Stderr))
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"sync"
+	"syscall"
 )
 
 // maxKeptInput bounds the temporary file that keeps a stream for further attempts.
@@ -47,6 +48,9 @@ func (in *input) read(chunks chan<- []byte) {
 	for in.readErr == nil {
 		chunk := make([]byte, 64<<10)
 		n, err := in.source.Read(chunk)
+		if errors.Is(err, syscall.EBADF) {
+			err = io.EOF // nohup takes the terminal away by leaving an input that cannot be read
+		}
 		if in.readErr = err; n > 0 {
 			chunks <- chunk[:n]
 		}

@@ -28,7 +28,7 @@ func (a *attempt) openRelays(rank int) (stdout, stderr *os.File, err error) {
 	}
 	toStderr := &relay{to: a.output.stderr, prompts: prompts}
 	if rank == noRank {
-		toStderr.filter = a.reports.extract
+		toStderr.filter = a.reports.fromLauncher
 	}
 	stderr, err = a.openRelay(toStderr)
 	return stdout, stderr, err
@@ -36,7 +36,7 @@ func (a *attempt) openRelays(rank int) (stdout, stderr *os.File, err error) {
 
 // openReports returns the pipe for the reports of this host.
 func (a *attempt) openReports() (*os.File, error) {
-	return a.openRelay(&relay{to: a.output.stderr, filter: a.reports.extract})
+	return a.openRelay(&relay{to: a.output.stderr, filter: a.reports.fromHere})
 }
 
 func (a *attempt) openRelay(to *relay) (*os.File, error) {

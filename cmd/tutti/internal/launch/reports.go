@@ -30,11 +30,19 @@ type reports struct {
 	arrived chan struct{}
 }
 
-// extract queues the reports in text, and returns the rest.
-func (r *reports) extract(text []byte) []byte {
+// fromHere filters the pipe of this host's reports.
+func (r *reports) fromHere(text []byte) []byte { return r.extract(text, true) }
+
+// fromLauncher filters the launcher's standard error.
+func (r *reports) fromLauncher(text []byte) []byte {
 	if bytes.Contains(text, []byte(": Forwarding signal ")) {
 		text = relayNotice.ReplaceAll(text, nil)
 	}
+	return r.extract(text, false)
+}
+
+// extract queues the reports in text, and returns the rest.
+func (r *reports) extract(text []byte, here bool) []byte {
 	if !bytes.Contains(text, []byte(runreport.Prefix)) {
 		return text
 	}
@@ -43,7 +51,11 @@ func (r *reports) extract(text []byte) []byte {
 	for _, match := range reportLine.FindAllSubmatch(text, -1) {
 		rank, _ := strconv.Atoi(string(match[2])) // both are short runs of digits
 		number, _ := strconv.Atoi(string(match[3]))
-		r.queue = append(r.queue, report{runreport.Event(match[1]), rank, number})
+		event := runreport.Event(match[1])
+		if event == runreport.Started && !here {
+			number = 0 // whatever a program prints, it names no process to signal
+		}
+		r.queue = append(r.queue, report{event, rank, number})
 	}
 	select {
 	case r.arrived <- struct{}{}:
