@@ -302,6 +302,16 @@ func TestRunOverTCPNeedsNoIPv4(t *testing.T) {
 	assert.Equal(t, "a job of 2\na job of 2\n", result.Stdout, result.Stderr)
 }
 
+func TestRunDoesNotHoldARankThatSignalsItsOwnGroup(t *testing.T) {
+	onEveryHost(t, func(t *testing.T, r runner) {
+		if strings.HasSuffix(t.Name(), "mpich_elsewhere") {
+			t.Skip("there it looks like the signal of tutti run, and is held for the grace")
+		}
+		result := runToEnd(t, r.script(t, 1, `trap '' TERM; kill 0`, "--grace", "1h"))
+		assert.Zero(t, result.Status, result.Stderr)
+	})
+}
+
 func TestRunUnderNohup(t *testing.T) {
 	onEveryRunner(t, func(t *testing.T, r runner) {
 		result := runToEnd(t, inShell(r.script(t, 1, `cat`, "--restarts", "1"), `"$@" 0>/dev/null`))
@@ -312,11 +322,14 @@ func TestRunUnderNohup(t *testing.T) {
 // The stand-in for ssh passes on no variable of ours, and hides our descriptors.
 func TestRunReachesOpenMPIsDaemons(t *testing.T) {
 	t.Parallel()
-	r := elsewhere(t, openMPI(t).Path)
+	m := openMPI(t)
+	if m.Flavor != testjob.OpenMPI4 {
+		t.Skip("its daemons do not talk over loopback")
+	}
+	r := elsewhere(t, m.Path)
 	ssh := writeScript(t, "#!/bin/sh\n: >called; shift; exec env -i PATH=\"$PATH\" TMPDIR=\"$TMPDIR\" sh -c \"$*\"\n")
 	cmd := r.script(t, 2, `trap 'sleep 3; echo $TUTTI_COLOR $TUTTI_ATTEMPT; exit $rank' TERM; `+idle, "--host", "127.0.0.77:2")
-	cmd.Env = append(cmd.Env, "TUTTI_COLOR=dark teal", "OMPI_MCA_plm=rsh", "OMPI_MCA_plm_rsh_agent="+ssh,
-		"PRTE_MCA_plm=ssh", "PRTE_MCA_plm_ssh_agent="+ssh, "PRTE_MCA_prte_if_include=lo")
+	cmd.Env = append(cmd.Env, "TUTTI_COLOR=dark teal", "OMPI_MCA_plm=rsh", "OMPI_MCA_plm_rsh_agent="+ssh)
 	result := signalWhenReady(t, cmd, syscall.SIGINT)
 	assert.FileExists(t, filepath.Join(cmd.Dir, "called"))
 	assert.Equal(t, "dark teal 1\ndark teal 1\n", result.Stdout)

@@ -54,6 +54,7 @@ func (m *mpiRanks) start() error {
 		s.shareCores()
 	}
 	s.setIf("plain_output", !m.flags.shapeOutput())
+	s.set("grace", fmt.Sprint(int64(m.job.Grace.Seconds())+1))
 	s.setIf("supervised", !m.flags.outliveFailures())
 	s.set("prefix", runreport.Prefix)
 	stdin, err := m.connect(&s)
@@ -141,15 +142,16 @@ func (m *mpiRanks) release(last report, followed bool) {
 	if followed {
 		signalGroup(m.groups[last.rank], syscall.SIGALRM)
 	}
-	if len(m.ended) < m.job.Ranks {
-		return
+	all := len(m.ended) >= m.job.Ranks
+	if all {
+		m.sweep = time.After(killGrace)
 	}
-	m.sweep = time.After(killGrace)
-	if m.interrupt != 0 && !m.flags.shapeOutput() {
+	// With shaped output, ranks on other hosts make no reports to wait for.
+	if m.interrupt != 0 && (all || m.flags.shapeOutput() && len(m.ended) == len(m.groups)) {
 		for _, group := range m.groups {
 			signalGroup(group, syscall.SIGALRM)
 		}
-		if m.anyElsewhere() {
+		if all && m.anyElsewhere() {
 			m.broadcast(syscall.SIGALRM)
 		}
 	}

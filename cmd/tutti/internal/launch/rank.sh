@@ -2,7 +2,7 @@
 # An MPI launcher starts this shell for each rank. It runs the program, which is
 # "$@", and reports its start and its end. script.go sets the other variables.
 tutti_rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMI_ID}}
-tutti_stopped='' tutti_group=0 tutti_streams='' tutti_watcher=''
+tutti_stopped='' tutti_group=0 tutti_streams='' tutti_watcher='' tutti_hold=$tutti_grace
 
 # Only on the host of tutti run does that path lead to that pipe.
 if [ -n "$tutti_rank" ] && [ -n "$tutti_pipe" ] && [ "$(readlink "$tutti_fds/$tutti_reports")" = "$tutti_pipe" ]; then
@@ -20,12 +20,12 @@ elif [ -n "$tutti_rank" ] && [ -n "$tutti_plain_output" ]; then
 	tutti_report() { echo "$tutti_prefix $1 $tutti_rank $2" >&2; }
 else
 	tutti_report() { :; }
-	tutti_supervised=''
+	tutti_supervised='' tutti_grace=0 tutti_hold=0
 fi
 
-# The watcher sleeps until ALRM. Open MPI relays URG, but no signal that asks a
-# program to end, so the watcher turns the first URG into TERM.
-tutti_watch() {
+# Open MPI relays URG to other hosts, but no signal that asks a program to end. So
+# there a watcher, which sleeps until ALRM, turns the first URG into TERM.
+if [ "$tutti_group" = 0 ] && [ -n "$OMPI_COMM_WORLD_RANK" ]; then
 	trap '' HUP INT QUIT TERM USR1 USR2
 	(
 		trap 'kill -s KILL $!; exit' ALRM
@@ -33,9 +33,9 @@ tutti_watch() {
 		sleep 2000000000 &
 		while kill -0 $!; do wait; done
 	) </dev/null >/dev/null 2>&1 &
-	tutti_watcher=$!
-}
-[ "$tutti_group" != 0 ] || tutti_watch
+	tutti_watcher=$! tutti_hold=0
+	trap 'tutti_hold=$tutti_grace' URG
+fi
 
 # Signals go to the process group, and this shell must outlive the program.
 trap 'tutti_stopped=1' HUP INT QUIT TERM
@@ -54,16 +54,13 @@ tutti_status=143
 
 if [ -z "$tutti_stopped" ]; then
 	tutti_report ended "$tutti_status"
-elif [ -z "$tutti_plain_output" ]; then
-	tutti_report stopped "$tutti_status"
 else
-	# At this shell's exit the launcher would cut short the other ranks' grace.
-	# tutti run sends ALRM once they have all ended.
+	# At this shell's exit the launcher would cut short the other ranks' grace. So it
+	# waits that many seconds, or for the ALRM of tutti run, once they have all ended.
 	tutti_released=''
-	[ -n "$tutti_watcher" ] || tutti_watch
 	trap 'tutti_released=1' ALRM
 	tutti_report stopped "$tutti_status"
-	until [ -n "$tutti_released" ] || ! kill -0 "$tutti_watcher"; do wait; done 2>/dev/null
+	while [ -z "$tutti_released" ] && [ $((tutti_hold -= 1)) -ge 0 ]; do sleep 1; done 2>/dev/null
 fi
 [ -z "$tutti_watcher" ] || kill -s ALRM "$tutti_watcher" 2>/dev/null
 
