@@ -26,14 +26,19 @@ fi
 # Open MPI relays URG to other hosts, but no signal that asks a program to end. So
 # there a watcher, which sleeps until ALRM, turns the first URG into TERM.
 if [ "$tutti_group" = 0 ] && [ -n "$OMPI_COMM_WORLD_RANK" ]; then
-	trap '' HUP INT QUIT TERM USR1 USR2
-	(
-		trap 'kill -s KILL $!; exit' ALRM
-		trap 'trap "" URG; kill -s TERM 0' URG
-		sleep 2000000000 &
-		while kill -0 $!; do wait; done
-	) </dev/null >/dev/null 2>&1 &
-	tutti_watcher=$! tutti_hold=0
+	# This waits until the watcher has set its traps and let go of its output.
+	tutti_watcher=$(
+		(
+			trap '' HUP INT QUIT TERM USR1 USR2
+			trap 'kill -s KILL $!; exit' ALRM
+			trap 'trap "" URG; kill -s TERM 0' URG
+			sleep 2000000000 >/dev/null &
+			exec >/dev/null
+			while kill -0 $!; do wait; done
+		) </dev/null 2>/dev/null &
+		echo $!
+	)
+	tutti_hold=0
 	trap 'tutti_hold=$tutti_grace' URG
 fi
 
@@ -41,16 +46,19 @@ fi
 trap 'tutti_stopped=1' HUP INT QUIT TERM
 trap : USR1 USR2 ALRM
 [ -z "$tutti_supervised" ] || export TUTTI_RUN_SHELL=$$
-tutti_report started "$tutti_group"
+
+# This runs in a subshell, which has no traps, so no signal after the report is lost.
+tutti_become() {
+	tutti_report started "$tutti_group"
+	[ -z "$tutti_stopped" ] || exit 143
+	eval "exec \"\$@\" $tutti_streams"
+}
 
 # The shell would add a line such as "Killed" to the standard error, so that is
 # set aside in a descriptor that the launcher does not use.
 tutti_stderr=9
 [ "$PMI_FD" != 9 ] || tutti_stderr=8
-tutti_status=143
-[ -n "$tutti_stopped" ] || {
-	eval "{ (exec \"\$@\" 2>&$tutti_stderr $tutti_stderr>&- $tutti_streams); tutti_status=\$?; } $tutti_stderr>&2 2>/dev/null"
-}
+eval "{ (exec 2>&$tutti_stderr $tutti_stderr>&-; tutti_become \"\$@\"); tutti_status=\$?; } $tutti_stderr>&2 2>/dev/null"
 
 if [ -z "$tutti_stopped" ]; then
 	tutti_report ended "$tutti_status"

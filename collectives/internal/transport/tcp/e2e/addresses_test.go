@@ -11,12 +11,12 @@ import (
 
 var reachMaster = []string{"MASTER_ADDR=10.9.0.1", "MASTER_PORT=29500", "TUTTI_TOKEN=secret", "WORLD_SIZE=3", "TUTTI_SHM=off"}
 
-// requireCall has one worker call another, which must therefore be reachable.
-func (j job) requireCall(from, to int) {
+// requireCall has rank 1 call rank 2, which must therefore be reachable.
+func (j job) requireCall() {
 	j.expect("^open over tcp")
-	j[from].tell(fmt.Sprint("send-to ", to))
-	j[to].tell(fmt.Sprint("recv-from ", from))
-	job{j[from], j[to]}.expect("^ok$")
+	j[1].tell("send-to 2")
+	j[2].tell("recv-from 1")
+	j[1:3].expect("^ok$")
 	j.finish()
 }
 
@@ -29,9 +29,9 @@ func TestHostsWithoutIPv4(t *testing.T) {
 	for _, h := range hosts {
 		h.run("ip -4 addr flush dev eth0; ip -4 addr flush dev lo")
 	}
-	startOnHosts(t, hosts, 1, "MASTER_ADDR=fd00::1", "TUTTI_TOKEN=secret").requireCall(1, 2)
-	startOnHosts(t, hosts[:1], 3, "MASTER_ADDR=localhost").requireCall(1, 2)
-	startOnHosts(t, hosts[:1], 3, "MASTER_ADDR=host1", "TORCHELASTIC_RUN_ID=none", "LOCAL_WORLD_SIZE=3").requireCall(1, 2)
+	startOnHosts(t, hosts, 1, "MASTER_ADDR=fd00::1", "TUTTI_TOKEN=secret").requireCall()
+	startOnHosts(t, hosts[:1], 3, "MASTER_ADDR=localhost").requireCall()
+	startOnHosts(t, hosts[:1], 3, "MASTER_ADDR=host1", "TORCHELASTIC_RUN_ID=none", "LOCAL_WORLD_SIZE=3").requireCall()
 }
 
 func TestBothEndsMentionLoopback(t *testing.T) {
@@ -54,7 +54,7 @@ func TestWorkersBehindAFirewall(t *testing.T) {
 		}
 		return j
 	}
-	start("TUTTI_PORTS=40000-40001").requireCall(1, 2)
+	start("TUTTI_PORTS=40000-40001").requireCall()
 	start("TUTTI_PEER_TIMEOUT=1s")[:1].expect("cannot reach it: .*set TUTTI_PORTS")
 }
 
@@ -76,7 +76,7 @@ func TestWorkerBehindNAT(t *testing.T) {
 			startPuppet(t, 0, hosts[0].enter(), reachMaster...),
 			startPuppet(t, 1, hosts[1].enter(), reachMaster...),
 			startPuppet(t, 2, inside.enter(), append(slices.Clip(reachMaster), "TUTTI_PORTS=40000", "TUTTI_ADVERTISE="+address)...),
-		}.requireCall(1, 2)
+		}.requireCall()
 	}
 }
 
