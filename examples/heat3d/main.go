@@ -37,9 +37,11 @@ func simulate(ctx context.Context, g *collectives.Group, n, steps int, path stri
 	}
 	next := warm(u)
 	step := func(ctx context.Context) error {
-		err := u.UpdateHalo(ctx, grid.Faces)
+		if err := u.UpdateHalo(ctx, grid.Faces); err != nil {
+			return err
+		}
 		u.Data, next = diffuse(next, u), u.Data
-		return err
+		return nil
 	}
 	if err := repeat(ctx, g, u, steps, step); err != nil {
 		return err
