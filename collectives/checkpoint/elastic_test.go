@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -162,14 +163,29 @@ func TestKillWhileSavingShardsAndResumeOnOtherRanks(t *testing.T) {
 }
 
 // A tuttiRun starts ranks with that command, and tells them its process id.
-type tuttiRun struct{ path, transport string }
+type tuttiRun struct{ command, env []string }
 
 func (tuttiRun) Size() int { return jobRanks }
 
 func (l tuttiRun) Launch(ctx context.Context, p testjob.Program) (testjob.Result, error) {
 	script := fmt.Sprintf(`%s=$$ exec "$@"`, launcherVariable)
-	p.Path, p.Args = "/bin/sh", []string{"-c", script, "sh", l.path, "run", "-n", strconv.Itoa(jobRanks), "--transport", l.transport, "--", p.Path}
+	p.Path, p.Args = "/bin/sh", slices.Concat([]string{"-c", script, "sh"}, l.command, []string{"-n", strconv.Itoa(jobRanks), "--", p.Path})
+	p.Env = append(p.Env, l.env...)
 	return testjob.Direct{}.Launch(ctx, p)
+}
+
+// tuttiRunOnMPI uses the launcher that suits this build, and keeps it off the network.
+func tuttiRunOnMPI(t *testing.T, tutti string) tuttiRun {
+	m, err := testjob.FindMpirun()
+	require.NoError(t, err)
+	l := tuttiRun{
+		[]string{tutti, "run", "--mpirun", m.Path},
+		[]string{"TMPDIR=" + t.TempDir(), "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^tcp,ofi,openib", "OMPI_MCA_oob_tcp_if_include=127.0.0.0/8", "UCX_TLS=self,sm"},
+	}
+	if m.Flavor == testjob.MPICH {
+		l.command = append(l.command, "-hosts", "127.0.0.1", "-localhost", "127.0.0.1")
+	}
+	return l
 }
 
 // lastSave sends SIGTERM at a random moment to a job whose Save takes 3 s.
@@ -195,9 +211,9 @@ func lastSave(t *testing.T, l testjob.Launcher) {
 // eachLastSave runs the cases at once, since they mostly wait.
 func eachLastSave(t *testing.T, times int) {
 	tutti := testjob.Build(t, "../../cmd/tutti")
-	cases := map[string]testjob.Launcher{"a rank on TCP": testjob.TCP{Ranks: jobRanks}, "the launcher on TCP": tuttiRun{tutti, "tcp"}}
+	cases := map[string]testjob.Launcher{"a rank on TCP": testjob.TCP{Ranks: jobRanks}, "the launcher on TCP": tuttiRun{command: []string{tutti, "run", "--transport", "tcp"}}}
 	if testjob.HasMPI() {
-		cases["a rank on MPI"], cases["the launcher on MPI"] = testjob.MPI{Ranks: jobRanks}, tuttiRun{tutti, "mpi"}
+		cases["a rank on MPI"], cases["the launcher on MPI"] = testjob.MPI{Ranks: jobRanks}, tuttiRunOnMPI(t, tutti)
 	}
 	var wg sync.WaitGroup
 	for name, l := range cases {
