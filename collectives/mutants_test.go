@@ -53,6 +53,9 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"dropping idle tags":           {"match/tags.go", "c.sweep()", "", "..", "TagsThatAreDone"},
 	"keeping busy tags":            {"match/tags.go", "&& ch.settle()", "", "..", "ConformanceInProcess/3_ranks$"},
 	"moving parts that overlap":    {"../extents.go", "move(e.part)", "", "..", "ConformanceInProcess/3_ranks$"},
+	"the flush of a suspect":       {"team/detector.go", "flushes: d.flush(waits)", "flushes: nil", "..", "SlowLinkIsNoDeadlock"},
+	"telling a look from a wait":   {"progress/done.go", "wordsOf(m.c) == m.idle", "false", "..", "SlowRankIsNoDeadlock/a_look"},
+	"a member that is behind":      {"deadlock/graph.go", "known && g.entered < w.Number", "known && false", "..", "BesideASlowRank"},
 	"telling a request's uses":     {"../started.go", "state >= use+nextUse", "false", "..", "ConformanceInProcess/3_ranks$"},
 	"the lock on native creations": {"team/native.go", "t.Job.Net.Rank() == slices.Min(among.Members)", "slices.Min(among.Members) > 1<<20", "..", "OneAtATime"},
 }

@@ -1,6 +1,7 @@
 package collectives
 
 import (
+	"context"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
@@ -88,6 +89,17 @@ func (g *Group) beginCollective() (s span) {
 	if g.recorder != nil {
 		s.start, s.waitedBefore = g.recorder.Clock(), g.team.Waited()
 	}
+	return s
+}
+
+// beginInTurn is beginCollective and catchUp, for a caller that will run the team.
+func (g *Group) beginInTurn(ctx context.Context) (s span) {
+	if g.last == nil {
+		return span{start: g.team.MarkTime(), waitedBefore: g.team.Waited()}
+	}
+	s = g.beginCollective()
+	g.catchUp(ctx)
+	g.team.MarkTime()
 	return s
 }
 

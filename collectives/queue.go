@@ -33,8 +33,7 @@ type collective struct {
 	next      *collective
 	stop      func() // see giveUpBehind
 	name      call.Name
-	holds     [2]match.Hold
-	holding   bool
+	holds     match.Holds
 
 	unobserved atomic.Bool
 
@@ -51,7 +50,6 @@ func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 	s := g.begin()
 	c.call, g.last = c, c
 	c.holdBuffers()
-	g.noteStarted(&c.unobserved)
 	q.mu.Lock()
 	if q.first == nil {
 		g.team.Announce(ctx, &c.arguments)
@@ -61,6 +59,7 @@ func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 	}
 	q.last = c
 	q.mu.Unlock()
+	g.noteStarted(&c.unobserved)
 	g.turn.Unlock()
 	q.engine.Defer(&q.task)
 	if g.recorder != nil {
@@ -72,13 +71,15 @@ func (g *Group) start(ctx context.Context, arguments *call.Call) *Request {
 // holdBuffers lets the group's collectives share a buffer, since they run in order.
 func (c *collective) holdBuffers() {
 	written, read := c.group.buffersOf(&c.arguments)
-	if c.holding = len(written)+len(read) > 0; c.holding {
-		c.holds[0].Owner, c.holds[1].Owner = c, c
-		refuse(&c.arguments.Invalid, c.group.endpoint.HoldBuffers(&c.holds, written, read, func(owner fmt.Stringer) bool {
-			earlier, ok := owner.(*collective)
-			return ok && earlier.group.membership == c.group.membership
-		}))
+	if len(written)+len(read) == 0 {
+		return
 	}
+	var err error
+	c.holds, err = c.group.endpoint.HoldBuffers(c, written, read, func(other fmt.Stringer) bool {
+		earlier, ok := other.(*collective)
+		return ok && earlier.group.membership == c.group.membership
+	})
+	refuse(&c.arguments.Invalid, err)
 }
 
 func (c *collective) String() string { return "an I" + c.name.String() }
@@ -198,11 +199,10 @@ func (c *collective) run() {
 		c.stop()
 		c.stop = nil // or each call would keep the one before it alive
 	}
+	c.group.team.MarkTime()
 	if err := c.group.team.Run(c.ctx, &c.arguments); err != nil {
 		c.err = c.group.report(c.ctx, c.arguments.Name.String(), err)
 	}
-	if c.holding {
-		c.group.endpoint.ReleaseBuffers(&c.holds)
-	}
+	c.group.endpoint.ReleaseBuffers(c.holds)
 	c.arguments = call.Call{} // the group would keep the buffers alive
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
+	"github.com/tutti-hpc/tutti/world"
 	"github.com/tutti-hpc/tutti/world/mesh"
 )
 
@@ -45,9 +46,10 @@ type keptGroup struct {
 // Any other rank that calls it gets a group whose Member is false, and whose
 // calls return [ErrNotMember]. The new group may outlive g, but not the job.
 func (g *Group) NewGroup(ctx context.Context, ranks []Rank) (*Group, error) {
-	s := g.beginCollective()
+	s := g.begin()
 	sub, err := g.subgroup(ctx, ranks)
-	g.endCollective(&s, "NewGroup", 0)
+	s.waited, s.peer = true, world.NoRank // its own teams know for whom
+	g.end(&s, "NewGroup", 0)
 	return sub, g.report(ctx, "NewGroup", err)
 }
 

@@ -50,8 +50,7 @@ func (g *Group) inTurn(ctx context.Context, name call.Name, steps func() error) 
 	err := g.takeTurn()
 	if err == nil {
 		defer g.turn.Unlock()
-		s := g.beginCollective()
-		g.catchUp(ctx)
+		s := g.beginInTurn(ctx)
 		g.payload = 0
 		err = steps()
 		g.endCollective(&s, name.String(), g.payload)
@@ -67,8 +66,7 @@ func (g *Group) run(ctx context.Context, c *call.Call) error {
 		if g.last == nil && g.recorder == nil && !g.endpoint.AnyHeld() {
 			err = g.team.Run(ctx, c)
 		} else {
-			s := g.beginCollective()
-			g.catchUp(ctx)
+			s := g.beginInTurn(ctx)
 			err = g.runOnUsersBuffers(ctx, c)
 			g.endCollective(&s, c.Name.String(), len(c.Src.Data))
 		}

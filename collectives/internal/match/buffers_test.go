@@ -12,25 +12,25 @@ import (
 func TestHoldsFindEveryOverlapAndNoOther(t *testing.T) {
 	e, memory, random := new(Endpoint), make([]byte, 3000), rand.New(rand.NewPCG(1, 2))
 	pick := func() []byte { return memory[random.IntN(2900):][:1+random.IntN(100)/(1+random.IntN(20))] }
-	var holds []*Hold
+	var holds []*hold
 	for range 20_000 {
-		if holds = append(holds, new(Hold)); random.IntN(200) > len(holds) {
+		if holds = append(holds, new(hold)); random.IntN(200) > len(holds) {
 			e.hold(holds[len(holds)-1], pick(), random.IntN(2) == 0)
 		} else {
 			i := random.IntN(len(holds))
 			holds[i].release()
-			holds = slices.DeleteFunc(holds, func(h *Hold) bool { return h.in == nil })
+			holds = slices.DeleteFunc(holds, func(h *hold) bool { return h.in == nil })
 		}
 		wanted, writes := pick(), random.IntN(2) == 0
 		start, end := span(wanted)
-		conflicts := func(h *Hold) bool { return h.start < end && start < h.end && (writes || h.in == &e.buffers.written) }
+		conflicts := func(h *hold) bool { return h.start < end && start < h.end && (writes || h.in == &e.buffers.written) }
 		found := e.buffers.conflict(wanted, writes)
 		require.Equal(t, slices.ContainsFunc(holds, conflicts), found != nil)
 		require.True(t, found == nil || conflicts(found))
 	}
 }
 
-func (h *Hold) depth() int {
+func (h *hold) depth() int {
 	if h == nil {
 		return 0
 	}
@@ -41,8 +41,8 @@ func TestCostOfAHoldGrowsWithTheLogarithm(t *testing.T) {
 	const pending = 100_000
 	e, memory := new(Endpoint), make([]byte, pending)
 	for i := range memory {
-		e.hold(new(Hold), memory[i:][:1], true)
-		e.hold(new(Hold), memory, false)
+		e.hold(new(hold), memory[i:][:1], true)
+		e.hold(new(hold), memory, false)
 	}
 	require.Less(t, max(e.buffers.written.depth(), e.buffers.read.depth()), 4*bits.Len(pending))
 }

@@ -153,14 +153,14 @@ func (ch *Channel) start(ctx context.Context, r *Request, m *Message, sending bo
 	}
 	if r.Nonblocking && !r.Met() {
 		e.watch(r)
-		r.hold.Owner = r
+		r.hold.owner = r
 		e.hold(&r.hold, m.Data, !sending)
 	}
 	e.mu.Unlock()
 }
 
 // conflict returns the pending call whose buffer a user's message would disturb.
-func (ch *Channel) conflict(m *Message, sending bool) *Hold {
+func (ch *Channel) conflict(m *Message, sending bool) *hold {
 	switch {
 	case ch.tag.ofCollectives():
 		return nil

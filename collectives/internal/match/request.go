@@ -41,7 +41,7 @@ type Request struct {
 	order      uint64 // of a receive
 	rendezvous *rendezvous
 	watched    node[Request]
-	hold       Hold
+	hold       hold
 
 	guarded  bool // see Changed
 	checksum uint64

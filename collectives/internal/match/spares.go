@@ -1,7 +1,5 @@
 package match
 
-import "slices"
-
 // spares keeps a few things for reuse.
 type spares[T any] []*T
 
@@ -13,7 +11,7 @@ func (s *spares[T]) get() *T {
 		return new(T)
 	}
 	v := (*s)[last]
-	*s = slices.Delete(*s, last, last+1)
+	(*s)[last], *s = nil, (*s)[:last]
 	return v
 }
 

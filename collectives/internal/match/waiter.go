@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
@@ -22,8 +21,8 @@ func (e *LeftError) Error() string { return fmt.Sprintf("job rank %d has closed 
 type Waiter struct {
 	Context *Context
 
-	// Waited, if set, is told how long each wait took before the ranks had agreed.
-	Waited func(peer Rank, d time.Duration)
+	// Waited, if set, is told of the end of each wait before the ranks have agreed.
+	Waited func(peer Rank)
 
 	parent *Context
 
@@ -66,17 +65,10 @@ func (w *Waiter) Commit() { w.committed = true }
 func (w *Waiter) Await(peer Rank, c progress.Condition, m progress.Mode) error {
 	w.awaited, w.peer, w.left, w.leftParent = c, peer, nil, nil
 	engine := w.Context.endpoint.Engine
-	switch {
-	case w.committed:
-		if !engine.Wait(w.ctx, w, m, progress.Forever) {
-			w.awaitWhileMoving(m)
-		}
-	case w.Waited != nil:
-		start := engine.Clock()
-		engine.Wait(w.ctx, w, m, progress.Forever)
-		w.Waited(peer, engine.Clock()-start)
-	default:
-		engine.Wait(w.ctx, w, m, progress.Forever)
+	if met := engine.Wait(w.ctx, w, m, progress.Forever); w.committed && !met {
+		w.awaitWhileMoving(m)
+	} else if !w.committed && w.Waited != nil {
+		w.Waited(peer)
 	}
 	// The peer may have done its part just before whatever else happened.
 	if c.Met() {

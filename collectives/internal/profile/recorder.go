@@ -4,9 +4,10 @@ package profile
 
 import (
 	"hash/maphash"
-	"maps"
+	"math/bits"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/callsite"
@@ -48,19 +49,25 @@ type Call struct {
 
 // A Recorder is one rank's. It is safe for concurrent use.
 type Recorder struct {
-	began time.Time
+	began     time.Time
+	waitedFor []atomic.Int64 // by rank
 
-	mu        sync.Mutex
-	byStack   map[uint64]*Site
-	byLine    map[[2]string]*Site
-	sites     []*Site
-	waitedFor map[Rank]time.Duration
-	trace     *trace // nil without one
+	mu      sync.Mutex
+	byStack map[uint64]*Site
+	byLine  map[[2]string]*Site
+	sites   []*Site
+	recent  [64]keyedSite // spares most calls the map
+	trace   *trace        // nil without one
 }
 
-// NewRecorder starts its clock.
-func NewRecorder() *Recorder {
-	return &Recorder{began: time.Now(), byStack: map[uint64]*Site{}, byLine: map[[2]string]*Site{}, waitedFor: map[Rank]time.Duration{}}
+type keyedSite struct {
+	key  uint64
+	site *Site
+}
+
+// NewRecorder starts the clock of one for a job of so many ranks.
+func NewRecorder(ranks int) *Recorder {
+	return &Recorder{began: time.Now(), byStack: map[uint64]*Site{}, byLine: map[[2]string]*Site{}, waitedFor: make([]atomic.Int64, ranks)}
 }
 
 // Clock is the recorder's age.
@@ -72,19 +79,25 @@ var seed = maphash.MakeSeed()
 func (r *Recorder) Record(c *Call) {
 	var stack [16]uintptr
 	callsite.Capture(stack[:])
-	key := maphash.Comparable(seed, stack)
+	var key uint64
+	for i := 0; i < len(stack) && stack[i] != 0; i++ {
+		key = bits.RotateLeft64((key^uint64(stack[i]))*0x9e3779b97f4a7c15, 29)
+	}
 	if c.Region {
 		key ^= maphash.String(seed, c.Name)
 	}
 	r.mu.Lock()
-	s := r.byStack[key]
-	if s == nil {
-		s = r.findSite(key, stack, strings.Clone(c.Name), c.Region)
+	recent := &r.recent[key%uint64(len(r.recent))]
+	if recent.key != key || recent.site == nil {
+		if *recent = (keyedSite{key, r.byStack[key]}); recent.site == nil {
+			recent.site = r.findSite(key, stack, strings.Clone(c.Name), c.Region)
+		}
 	}
+	s := recent.site
 	s.Count, s.Bytes = s.Count+1, s.Bytes+int64(c.Bytes)
 	s.Waiting, s.Moving = s.Waiting+c.Waiting, s.Moving+c.End-c.Start-c.Waiting
 	if c.Waiting > 0 && c.Peer != world.NoRank {
-		r.waitedFor[c.Peer] += c.Waiting
+		r.WaitedFor(c.Peer, c.Waiting)
 	}
 	full := r.trace != nil && r.trace.add(event{s, c.Start, c.End, c.Waiting, c.Bytes})
 	r.mu.Unlock()
@@ -111,17 +124,18 @@ func (r *Recorder) findSite(key uint64, stack [16]uintptr, name string, region b
 }
 
 // WaitedFor adds to the time spent waiting for a rank.
-func (r *Recorder) WaitedFor(peer Rank, d time.Duration) {
-	r.mu.Lock()
-	r.waitedFor[peer] += d
-	r.mu.Unlock()
-}
+func (r *Recorder) WaitedFor(peer Rank, d time.Duration) { r.waitedFor[peer].Add(int64(d)) }
 
 // Summary returns what has been recorded so far.
 func (r *Recorder) Summary() Summary {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := Summary{WaitedFor: maps.Clone(r.waitedFor), Elapsed: r.Clock()}
+	s := Summary{WaitedFor: map[Rank]time.Duration{}, Elapsed: r.Clock()}
+	for peer := range r.waitedFor {
+		if d := r.waitedFor[peer].Load(); d > 0 {
+			s.WaitedFor[Rank(peer)] = time.Duration(d)
+		}
+	}
 	for _, site := range r.sites {
 		s.Sites = append(s.Sites, *site)
 	}

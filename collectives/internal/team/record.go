@@ -41,7 +41,7 @@ const (
 func (t *Team) startRecording() error {
 	const profiling, printing, tracing, failed = 1, 2, 4, 8
 	j, wanted := t.Job, []byte{0}
-	r := &recording{Recorder: profile.NewRecorder(), job: j, stopping: make(chan struct{})}
+	r := &recording{Recorder: profile.NewRecorder(len(j.ranks)), job: j, stopping: make(chan struct{})}
 	var failure error
 	if j.Profile {
 		wanted[0] = profiling
@@ -207,12 +207,24 @@ func (j *Job) Abort(cause error) {
 
 // timeWaits has the team's waits count in the profile.
 func (t *Team) timeWaits() {
-	if recorder := t.Job.Recorder(); recorder != nil {
-		t.waiter.Waited = func(peer Rank, d time.Duration) {
-			t.waited.Add(int64(d))
-			recorder.WaitedFor(peer, d)
+	if t.recorder = t.Job.Recorder(); t.recorder != nil {
+		t.MarkTime()
+		t.waiter.Waited = func(peer Rank) {
+			before := t.mark
+			t.MarkTime()
+			t.waited.Add(int64(t.mark - before))
+			t.recorder.WaitedFor(peer, t.mark-before)
 		}
 	}
+}
+
+// MarkTime comes before a Run, whose first wait then counts from here. That spares it a
+// look at the clock. It returns the recorder's time, or 0 without one.
+func (t *Team) MarkTime() time.Duration {
+	if t.recorder != nil {
+		t.mark = t.recorder.Clock()
+	}
+	return t.mark
 }
 
 // Waited is how long the team's collectives have waited for ranks to arrive, if the job

@@ -22,7 +22,7 @@ var errNotTaken = errors.New("rank 0 does not answer")
 type relay struct {
 	context *match.Context
 	channel *match.Channel
-	answers *match.Channel // which are eager
+	answers *match.Channel               // which are eager
 	handle  func(from Rank, data []byte) // nil on the other ranks
 	mu      sync.Mutex                   // held to send or to handle
 	stopped chan struct{}

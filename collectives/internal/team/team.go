@@ -7,12 +7,14 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/callsite"
 	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/msgalgo"
+	"github.com/tutti-hpc/tutti/collectives/internal/profile"
 	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 )
 
@@ -36,11 +38,14 @@ type Team struct {
 	staging staging
 
 	entered atomic.Uint64 // an entry
-	waited  atomic.Int64
-	ahead   headStart // how much of the next Run is done
-	packed  []byte    // scratch for inline payloads
-	large   call.Call // whose payload is being moved
+	ahead   headStart     // how much of the next Run is done
+	packed  []byte        // scratch for inline payloads
+	large   call.Call     // whose payload is being moved
 	rollCalls
+
+	recorder *profile.Recorder // nil unless the job is recorded
+	mark     time.Duration     // see MarkTime
+	waited   atomic.Int64
 }
 
 // A head start is what Announce has done.
