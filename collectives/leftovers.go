@@ -69,7 +69,7 @@ func (*sentAtOnce) watch(uint64) (watched, *Group) { return nil, nil }
 func (g *Group) leftovers() (found []error) {
 	requests := g.unwaited.count.Load() + max(g.unwaited.sent.unwaited.Load(), 0)
 	if c := g.last; c != nil && c.unobserved.Load() && (!c.finished.Load() || c.err != nil) {
-		found = append(found, fmt.Errorf("I%v was started, but never joined by all ranks, nor waited for%s", c.name, g.startedAt(&c.unobserved)))
+		found = append(found, fmt.Errorf("%v was started, but never joined by all ranks, nor waited for%s", c, g.startedAt(&c.unobserved)))
 		requests--
 	}
 	if g.team.Context.Err() != nil {
