@@ -186,7 +186,7 @@ func TestDeadlockOfManyRanksFloodsNothing(t *testing.T) {
 		require.ErrorIs(t, err, collectives.ErrDeadlock)
 		require.Less(t, len(err.Error()), 1500)
 		require.ErrorContains(t, err, fmt.Sprint(ranks-8, " more at"))
-		if frames := sent[g.Rank()].Load() - before; g.Rank() > 0 {
+		if frames := sent[g.Rank()].Load() - before; g.Rank()%(ranks-1) > 0 { // one coordinates, and one breaks the group
 			require.LessOrEqual(t, frames, int64(4))
 		} else {
 			require.LessOrEqual(t, frames, int64(4*ranks))
