@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/tutti-hpc/tutti/internal/runreport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -42,8 +43,9 @@ func Main(run func(comm *Comm) error) {
 	returned = true
 }
 
-// Abort ends every rank of the job, with MPI_Abort if MPI is running, and never
-// returns. A status outside 1 to 255 becomes 1, since it could pass for success.
+// Abort ends every rank of the job, through tutti run or else with MPI_Abort, and
+// never returns. A status outside 1 to 255 becomes 1, since it could pass for
+// success.
 func Abort(status int) {
 	if status < 1 || status > 255 {
 		status = 1
@@ -51,7 +53,10 @@ func Abort(status int) {
 	if Initialized() && enterLibrary() == nil {
 		time.AfterFunc(abortGrace, func() { os.Exit(status) })
 		awaitOutput()
-		C.tutti_abort(C.int(status))
+		// MPI_Abort would keep tutti run from naming this rank, and from giving the others their grace.
+		if !runreport.ExitEndsJob() {
+			C.tutti_abort(C.int(status))
+		}
 	}
 	os.Exit(status)
 }
