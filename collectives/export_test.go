@@ -1,6 +1,10 @@
 package collectives
 
-import "time"
+import (
+	"time"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/team"
+)
 
 // AwaitEntry returns once the first collective of a new group is under way.
 func AwaitEntry(g *Group) {
@@ -10,7 +14,10 @@ func AwaitEntry(g *Group) {
 }
 
 // Moved is the number of bytes that the rank has worked on in shared memory.
-func Moved(g *Group) int64 { return g.team.Moved() }
+func Moved(g *Group) int64 { return g.team.Counts().Moved }
+
+// Counts is the work that the rank has done in the group's collectives.
+func Counts(g *Group) team.Counts { return g.team.Counts() }
 
 // Agreements is the number of steps in which the ranks have compared their calls.
 func Agreements(g *Group) uint64 { return g.team.Entered() }

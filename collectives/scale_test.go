@@ -106,9 +106,9 @@ type meteredMemory struct {
 	refuses func(size int) bool
 }
 
-func (m meteredMemory) Create(size int) (*shm.Region, shm.Address, error) {
+func (m meteredMemory) CreateSparse(size int) (*shm.Region, shm.Address, error) {
 	m.created.Add(int64(size))
-	return m.Source.Create(size)
+	return m.Source.CreateSparse(size)
 }
 
 func (m meteredMemory) Attach(a shm.Address, size int) (*shm.Region, error) {

@@ -2,28 +2,46 @@ package msgalgo
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 )
 
+// subtree returns how far back the parent of a place in a binomial tree is, and how
+// many places from this one on are it or below it. Its children are 1, 2, 4... ahead.
+func subtree(place, size int) (parent, below int) {
+	if place == 0 {
+		return 1 << bits.Len(uint(size)), size
+	}
+	parent = place & -place
+	return parent, min(parent, size-place)
+}
+
 // Broadcast copies the root's buf to every member, down a binomial tree.
 func (p *Peers) Broadcast(buf []byte, root int) error {
-	place := p.wrap(p.Me - root)
-	parent := place & -place // the distance to it
-	if place == 0 {
-		parent = 1 << bits.Len(uint(len(p.Members)))
-	}
+	return p.broadcast(buf, p.wrap(p.Me-root), len(p.Members), func(place int) int { return root + place })
+}
+
+// BroadcastWithin copies buf from the first of some members, ascending, to the rest.
+// The others take no part.
+func (p *Peers) BroadcastWithin(some []int, buf []byte) error {
+	me, _ := slices.BinarySearch(some, p.Me)
+	return p.broadcast(buf, me, len(some), func(place int) int { return some[place] })
+}
+
+func (p *Peers) broadcast(buf []byte, place, size int, memberAt func(place int) int) error {
+	parent, below := subtree(place, size)
 	for _, segment := range call.Segments(buf, Segment, 1) {
 		if place != 0 {
-			if err := p.receive(p.Me-parent, segment); err != nil {
+			if err := p.receive(memberAt(place-parent), segment); err != nil {
 				return err
 			}
 		}
 		for child := parent / 2; child > 0; child /= 2 {
-			if place+child >= len(p.Members) {
+			if child >= below {
 				continue
 			}
-			if err := p.send(p.Me+child, segment); err != nil {
+			if err := p.send(memberAt(place+child), segment); err != nil {
 				return err
 			}
 		}

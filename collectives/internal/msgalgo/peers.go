@@ -22,12 +22,20 @@ const Segment = 1 << 20
 type Peers struct {
 	Members []world.Rank // as job ranks
 	Me      int
+	Traffic
 
 	waiter             *match.Waiter
 	channel            *match.Channel
 	outgoing, incoming request
 	many               []*match.Request // of ExchangeSparse
 	mine, theirs       []byte           // messages of Agree
+}
+
+// Traffic counts a member's messages. It sends one at a time and receives one at a
+// time, so the greater count is the rounds that it took part in.
+type Traffic struct {
+	Sends, Receives int64
+	Bytes           int64 // sent
 }
 
 // A request also knows whether it has been started.
@@ -44,6 +52,8 @@ func NewPeers(w *match.Waiter, members []world.Rank, me int) *Peers {
 // The waiter honours the call's context, so the requests need none.
 
 func (p *Peers) startSend(to int, out []byte) {
+	p.Sends++
+	p.Bytes += int64(len(out))
 	m := match.Message{Peer: p.member(to), Type: call.Byte, Count: len(out), Data: out}
 	if p.outgoing.started = !p.channel.TrySend(context.Background(), &m); p.outgoing.started {
 		p.channel.Send(context.Background(), &p.outgoing.Request, &m)
@@ -51,6 +61,7 @@ func (p *Peers) startSend(to int, out []byte) {
 }
 
 func (p *Peers) startReceive(from int, in []byte, appends bool) {
+	p.Receives++
 	p.incoming.started = true
 	m := match.Message{Peer: p.member(from), Type: call.Byte, Count: len(in), Data: in, Appends: appends}
 	p.channel.Receive(context.Background(), &p.incoming.Request, &m)

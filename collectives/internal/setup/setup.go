@@ -33,7 +33,7 @@ type Settings struct {
 	Connect func(ctx context.Context, s *Settings) error
 }
 
-var allowedCores = regexp.MustCompile(`Cpus_allowed_list:.*`)
+var allowedCores = regexp.MustCompile(`Cpus_allowed_list:(.*)`)
 
 // FromEnvironment returns the settings that hold without options.
 func FromEnvironment() (*Settings, error) {
@@ -45,7 +45,10 @@ func FromEnvironment() (*Settings, error) {
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the name must do
 	s.Machine = string(bootID)
 	status, _ := os.ReadFile("/proc/self/status") // without it, a machine's ranks share all its cores
-	s.Cores = string(allowedCores.Find(status))
+	if found := allowedCores.FindSubmatch(status); found != nil {
+		s.Cores = string(found[1])
+	}
+	s.Domains = shm.ReadDomains(os.DirFS("/sys"), s.Cores)
 
 	switch value := os.Getenv("TUTTI_SHM"); value {
 	case "", "on":

@@ -22,6 +22,12 @@ func (h *Heap) Create(size int) (*Region, Address, error) {
 	return &Region{Bytes: memory, Unlist: func() { h.regions.Delete(a) }, Detach: nothing, Unmap: nothing}, a, nil
 }
 
+// CreateSparse implements Source.
+func (h *Heap) CreateSparse(size int) (*Region, Address, error) { return h.Create(size) }
+
+// Reserve implements Source.
+func (*Heap) Reserve(Address, int, int) error { return nil }
+
 // Attach implements Source.
 func (h *Heap) Attach(a Address, _ int) (*Region, error) {
 	memory, ok := h.regions.Load(a)

@@ -28,6 +28,11 @@ type Source interface {
 	Create(size int) (*Region, Address, error)
 	Attach(a Address, size int) (*Region, error)
 
+	// CreateSparse is Create without the pages. Nobody may touch one until some
+	// rank has called Reserve for it, which puts it on that rank's NUMA node.
+	CreateSparse(size int) (*Region, Address, error)
+	Reserve(a Address, offset, size int) error
+
 	// Listen calls rung after a Peer at the address has rung, until stop.
 	Listen(rung func()) (a Address, stop func(), err error)
 	Dial(a Address) (Peer, error)

@@ -19,13 +19,22 @@ func (a Address) name() string { return fmt.Sprintf("tutti-%x", a.Nonce) }
 
 // Create implements Source.
 func (System) Create(size int) (*Region, Address, error) {
+	return create(size, func(fd int) error { return reserve(fd, 0, size) })
+}
+
+// CreateSparse implements Source.
+func (System) CreateSparse(size int) (*Region, Address, error) {
+	return create(size, func(fd int) error { return os.NewSyscallError("ftruncate", unix.Ftruncate(fd, int64(size))) })
+}
+
+func create(size int, grow func(fd int) error) (*Region, Address, error) {
 	a := newAddress()
 	fd, err := unix.MemfdCreate(a.name(), unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, Address{}, os.NewSyscallError("memfd_create", err)
 	}
 	var region *Region
-	if err = errors.Join(unix.Fchmod(fd, 0o600), reserve(fd, size)); err == nil {
+	if err = errors.Join(unix.Fchmod(fd, 0o600), grow(fd)); err == nil {
 		region, err = mapRegion(fd, size)
 	}
 	if err != nil {
@@ -36,10 +45,19 @@ func (System) Create(size int) (*Region, Address, error) {
 	return region, a, nil
 }
 
+// Reserve implements Source.
+func (System) Reserve(a Address, offset, size int) error {
+	fd, err := a.open("/memfd:"+a.name(), "memory")
+	if err != nil {
+		return err
+	}
+	return errors.Join(reserve(fd, offset, size), unix.Close(fd))
+}
+
 // reserve turns a lack of memory into an error now, not a SIGBUS later.
-func reserve(fd, size int) error {
+func reserve(fd, offset, size int) error {
 	for {
-		if err := unix.Fallocate(fd, 0, 0, int64(size)); !errors.Is(err, unix.EINTR) {
+		if err := unix.Fallocate(fd, 0, int64(offset), int64(size)); !errors.Is(err, unix.EINTR) {
 			return os.NewSyscallError("fallocate", err)
 		}
 	}

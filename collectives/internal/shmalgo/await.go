@@ -1,22 +1,20 @@
 package shmalgo
 
 import (
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
-// publish raises one of this rank's counters, and wakes the ranks that sleep on it.
-func (h *Host) publish(word *atomic.Uint32, value uint32) {
+// publish raises a counter of this rank or of the root, and wakes the ranks that
+// sleep on it.
+func (h *Host) publish(owner int, word *atomic.Uint32, value uint32) {
 	word.Store(value)
-	if h.counters[h.me].sleepers.Load() > 0 {
-		h.wakeSleepers()
-	}
-}
-
-func (h *Host) wakeSleepers() {
-	for rank, member := range h.members {
-		if int(h.counters[rank].sleepsOn.Load()) == h.me+1 {
+	sleepers := h.sleepers(owner)
+	for i := range sleepers {
+		for set := sleepers[i].Load(); set != 0; set &= set - 1 {
+			member := h.members[i*64+bits.TrailingZeros64(set)]
 			h.waiter.Context.NotifyMember(member)
 		}
 	}
@@ -25,16 +23,22 @@ func (h *Host) wakeSleepers() {
 // reached allows for counters that wrap.
 func reached(value, target uint32) bool { return int32(value-target) >= 0 }
 
-// await returns when a rank's counter has reached target.
-func (h *Host) await(rank int, word *atomic.Uint32, target uint32) error {
+// await returns when a counter of a rank or of the root has reached target.
+func (h *Host) await(owner int, word *atomic.Uint32, target uint32) error {
+	h.counts.Reads++
 	if reached(word.Load(), target) {
 		return nil
 	}
-	h.awaited = awaited{host: h, rank: rank, word: word, target: target}
-	err := h.waiter.Await(h.members[rank], &h.awaited, progress.Host)
+	// A tree does not say who is missing. Each rank watches the next, so that one
+	// of them notices a rank that has closed the group.
+	watched := owner
+	if owner == h.root() {
+		watched = (h.me + 1) % len(h.members)
+	}
+	h.awaited = awaited{host: h, owner: owner, word: word, target: target}
+	err := h.waiter.Await(h.members[watched], &h.awaited, progress.Host)
 	if h.awaited.asleep {
-		h.counters[h.me].sleepsOn.Store(0)
-		h.counters[rank].sleepers.Add(-1)
+		h.sleepers(owner)[h.me/64].And(^(1 << (h.me % 64)))
 	}
 	return err
 }
@@ -42,7 +46,7 @@ func (h *Host) await(rank int, word *atomic.Uint32, target uint32) error {
 // awaited is the progress.Condition of await.
 type awaited struct {
 	host   *Host
-	rank   int
+	owner  int
 	word   *atomic.Uint32
 	target uint32
 	asleep bool
@@ -54,8 +58,7 @@ func (a *awaited) PrepareToSleep() *progress.Signal {
 	h := a.host
 	if !a.asleep {
 		a.asleep = true
-		h.counters[h.me].sleepsOn.Store(int32(a.rank) + 1)
-		h.counters[a.rank].sleepers.Add(1)
+		h.sleepers(a.owner)[h.me/64].Or(1 << (h.me % 64))
 	}
 	return &h.waiter.Context.Changed
 }

@@ -1,9 +1,9 @@
 // Package shmalgo has the algorithms of collectives among the ranks of one host,
 // in shared memory.
 //
-// A rank writes, and then raises a counter of its own with an atomic store.
-// Others read only after an atomic load has shown them the counter. Nothing
-// else orders memory, so the protocol holds wherever Go's atomics do.
+// A rank writes, and then raises a counter atomically. Others read only after an
+// atomic has shown them the counter. Nothing else orders memory, so the protocol
+// holds wherever Go's atomics do.
 package shmalgo
 
 import (
@@ -34,22 +34,28 @@ type slot struct {
 	tiny      [line - 8 - call.SignatureSize]byte
 }
 
-// counters are a rank's other words in the control region.
+// counters follow a rank's slots in its part of the control region. After them
+// comes a bit for each rank that needs waking when this one moves on.
 type counters struct {
 	steps    atomic.Uint32 // of the data phase
-	_        [apart - 4]byte
-	sleepers atomic.Int32 // ranks that need waking when this one moves on
-	sleepsOn atomic.Int32 // the rank that has to wake this one, plus 1
+	segments atomic.Uint32 // of a pipeline
 	_        [apart - 8]byte
 }
 
+func sleeperWords(ranks int) int { return (ranks + 63) / 64 }
+
 // SlotPayload is the longest inline payload, given the ranks on the fullest
-// host. Everybody reads every slot, so it shrinks as they grow.
+// host. Some rank reads every slot, so it shrinks as they grow.
 func SlotPayload(ranks int) int { return min(4<<10, max(32<<10/ranks&^(apart-1), apart)) }
 
-// ControlSize is the size of the region that NewHost needs.
-func ControlSize(ranks, slotPayload int) int {
-	return ranks * (slots*(apart+slotPayload) + int(unsafe.Sizeof(counters{})))
+// ControlSize returns the size of each rank's part of the region that NewHost needs,
+// and of the rest, which holds the tree.
+func ControlSize(ranks, slotPayload int) (each, rest int) {
+	each = slots*(apart+slotPayload) + apart + ceilDiv(8*sleeperWords(ranks), apart)*apart
+	if ranks > MaxFlat {
+		rest = each + ranks*int(unsafe.Sizeof(node{}))
+	}
+	return each, rest
 }
 
 // A Host is one rank's view of a group's memory on its host. Ranks are numbered
@@ -57,44 +63,80 @@ func ControlSize(ranks, slotPayload int) int {
 type Host struct {
 	me      int
 	members []world.Rank // as job ranks
+	domains []shm.Domains
 	waiter  *match.Waiter
 	awaited awaited
+	regions []*shm.Region
+	counts  *Counts
 
-	control  *shm.Region
-	counters []counters
-	slots    [slots][]byte
-	stride   int
+	control  []byte
+	stride   int // from one rank's part to the next
+	slotSize int
 	calls    uint32
+	nodes    []node
+	path     []branch // from this rank to the root of the tree
 
-	stages *shm.Region // nil until a payload needs it
-	steps  uint32
-	moved  int64
+	stages  []byte // nil until a payload needs them
+	steps   uint32
+	partial []byte // a sum that still lacks operands
+
+	followers *Host // all ranks but the first, in a pipeline
+	buffers   []byte
+	segments  uint32
 }
 
+// Counts is the work that a rank has done.
+type Counts struct {
+	Barriers int64
+	Reads    int64 // of counters and signatures, in agreements and barriers
+	Moved    int64 // bytes copied or combined in steps
+	Share    int   // the room for one share, in the last call that dealt any
+}
+
+// Counts returns the totals so far.
+func (h *Host) Counts() Counts { return *h.counts }
+
 // NewHost takes over a region of ControlSize.
-func NewHost(control *shm.Region, members []world.Rank, me, slotPayload int, w *match.Waiter) *Host {
-	h := &Host{me: me, members: members, waiter: w, control: control, stride: apart + slotPayload}
-	side := len(members) * h.stride
-	for i := range h.slots {
-		h.slots[i] = control.Bytes[i*side:][:side]
+func NewHost(control *shm.Region, members []world.Rank, domains []shm.Domains, me, slotPayload int, w *match.Waiter) *Host {
+	h := newHost(control.Bytes, members, domains, me, slotPayload, w)
+	h.regions, h.counts = []*shm.Region{control}, new(Counts)
+	return h
+}
+
+func newHost(control []byte, members []world.Rank, domains []shm.Domains, me, slotPayload int, w *match.Waiter) *Host {
+	h := &Host{me: me, members: members, domains: domains, waiter: w, control: control, slotSize: apart + slotPayload}
+	h.stride, _ = ControlSize(len(members), slotPayload)
+	if len(members) > MaxFlat {
+		h.nodes = unsafe.Slice((*node)(unsafe.Pointer(&control[(h.root()+1)*h.stride])), len(members))
+		h.path = pathFrom(me, buildTree(domains))
 	}
-	h.counters = unsafe.Slice((*counters)(unsafe.Pointer(&control.Bytes[slots*side])), len(members))
 	return h
 }
 
 // Close unmaps the memory.
 func (h *Host) Close() {
-	h.control.Unmap()
-	if h.stages != nil {
-		h.stages.Unmap()
+	for _, r := range h.regions {
+		r.Unmap()
 	}
 }
+
+func (h *Host) counters(rank int) *counters {
+	return (*counters)(unsafe.Pointer(&h.control[rank*h.stride+slots*h.slotSize]))
+}
+
+func (h *Host) sleepers(rank int) []atomic.Uint64 {
+	first := &h.control[rank*h.stride+slots*h.slotSize+apart]
+	return unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(first)), sleeperWords(len(h.members)))
+}
+
+// slotsOf returns the first rank's slot for a call, and all that follows.
+func (h *Host) slotsOf(call uint32) []byte { return h.control[int(call%slots)*h.slotSize:] }
 
 // Begin starts the next call.
 func (h *Host) Begin() { h.calls++ }
 
 func (h *Host) slot(rank int) *slot {
-	return (*slot)(unsafe.Pointer(&h.slots[h.calls%slots][rank*h.stride]))
+	return (*slot)(unsafe.Pointer(&h.slotsOf(h.calls)[rank*h.stride]))
 }
 
 // Payloads returns the slots' payloads of size bytes: that of rank i starts at
@@ -104,7 +146,7 @@ func (h *Host) Payloads(size int) (first []byte, stride int) {
 	if size <= len(slot{}.tiny) {
 		offset = int(unsafe.Offsetof(slot{}.tiny))
 	}
-	return h.slots[h.calls%slots][offset:], h.stride
+	return h.slotsOf(h.calls)[offset:], h.stride
 }
 
 // Post shows this rank's call, with a payload of up to size bytes.
@@ -115,12 +157,12 @@ func (h *Host) Post(s *call.Signature, payload []byte, size int) {
 	}
 	mine := h.slot(h.me)
 	mine.signature = *s
-	h.publish(&mine.calls, h.calls)
+	h.publish(h.me, &mine.calls, h.calls)
 
 	// Take back the free slot's cache lines while waiting, or a later Post would
 	// wait for them. Calls tend to repeat, so this one's size is the guess.
 	if len(payload) > len(mine.tiny) {
-		prefetchForWrite(h.slots[(h.calls+2)%slots][h.me*h.stride+line:][:len(payload)])
+		prefetchForWrite(h.slotsOf(h.calls + 2)[h.me*h.stride+line:][:len(payload)])
 	}
 }
 

@@ -29,7 +29,8 @@ func (h *Host) Broadcast(dst, src []byte, size, root int) error {
 func (h *Host) Gather(dst *call.Blocks, blocks []int, src []byte, size int) error {
 	n, stage := StageSize/2, h.stage
 	if len(h.members) == 2 {
-		n, stage = maxShare, func(rank int, step uint32) []byte { return swapping(h, rank, 1-rank, step, maxShare) }
+		s := h.schedule(0, 1)
+		n, stage = s.share, func(rank int, step uint32) []byte { return s.at(swapping, rank, 1-rank, step) }
 	}
 	for offset := 0; offset < size; offset += n {
 		step, mine := h.steps, call.Cut(src, offset, n)
@@ -47,31 +48,50 @@ func (h *Host) Gather(dst *call.Blocks, blocks []int, src []byte, size int) erro
 	return nil
 }
 
-// AllToAll copies block j of src on rank i to block i of dst on rank j. Blocks
-// have up to size bytes, and any of them may be empty.
-func (h *Host) AllToAll(dst, src *call.Blocks, size int) error {
-	share := h.share(1)
-	for offset := 0; offset < size; offset += share {
+// Scatter copies each rank's block of the root's src, of up to size bytes, to its
+// dst. The block of rank i is blocks[i].
+func (h *Host) Scatter(dst []byte, src *call.Blocks, blocks []int, size, root int) error {
+	for offset, n := 0, piece(size); offset < size; offset += n {
 		step := h.steps
-		h.deal(swapping, src, offset, share)
-		h.copy(call.Cut(dst.At(h.me), offset, share), call.Cut(src.At(h.me), offset, share))
+		if h.me == root {
+			for rank, block := range blocks {
+				to := h.stage(rank, step)
+				if rank == root {
+					to = call.Cut(dst, offset, n)
+				}
+				h.copy(to, call.Cut(src.At(block), offset, n))
+			}
+		}
 		if err := h.barrier(); err != nil {
 			return err
 		}
-		for rank := range h.members {
-			if rank != h.me {
-				h.copy(call.Cut(dst.At(rank), offset, share), swapping(h, rank, h.me, step, share))
-			}
+		if h.me != root {
+			h.copy(call.Cut(dst, offset, n), h.stage(h.me, step))
 		}
 	}
 	return nil
 }
 
-// deal leaves each other rank a share of its block.
-func (h *Host) deal(in lane, src *call.Blocks, offset, share int) {
-	for rank := range h.members {
-		if rank != h.me {
-			h.copy(in(h, h.me, rank, h.steps, share), call.Cut(src.At(rank), offset, share))
+// AllToAll copies block j of src on rank i to block i of dst on rank j. Blocks
+// have up to size bytes, and any of them may be empty.
+func (h *Host) AllToAll(dst, src *call.Blocks, size int) error {
+	s := h.schedule(size, 1)
+	for offset := 0; offset < size; offset += s.share {
+		for round := range s.rounds {
+			step := h.steps
+			s.deal(swapping, src, offset, round)
+			if round == 0 {
+				h.copy(call.Cut(dst.At(h.me), offset, s.share), call.Cut(src.At(h.me), offset, s.share))
+			}
+			if err := h.barrier(); err != nil {
+				return err
+			}
+			for rank, end := s.team(h.me, -round); rank < end; rank++ {
+				if rank != h.me {
+					h.copy(call.Cut(dst.At(rank), offset, s.share), s.at(swapping, rank, h.me, step))
+				}
+			}
 		}
 	}
+	return nil
 }

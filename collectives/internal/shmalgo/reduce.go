@@ -5,107 +5,126 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
 )
 
-// In every reduction each rank combines only its own share of a piece, in rank
-// order, so its work does not grow with the number of ranks.
+// In every reduction each rank combines only its own share of a piece, so its work
+// does not grow with the number of ranks. The order of the operands depends on that
+// number and on the size alone.
 
-// shares cuts src into one block for each rank. The last may be shorter.
-func (h *Host) shares(src []byte, unit int) call.Blocks {
-	if line%unit == 0 {
-		unit = line
+// An Order says how operands may be combined.
+type Order bool
+
+// The orders.
+const (
+	AnyOrder  Order = false
+	RankOrder Order = true
+)
+
+func (h *Host) scheduleIn(order Order, size, unit int) schedule {
+	if order == RankOrder {
+		size = 0
 	}
-	round := len(h.members) * unit
-	return call.Blocks{Data: src, Each: (len(src) + round - 1) / round * unit}
+	s := h.schedule(size, unit)
+	if len(h.members) > 2 && len(h.partial) < s.share {
+		h.partial = make([]byte, max(s.share, maxShare))
+	}
+	return s
 }
 
-// fold combines this rank's share of all ranks' stages into dst and also,
-// if it has one. Its own operand is mine, and its own lane is free to hold
-// partial results.
-func (h *Host) fold(in lane, dst, also, mine []byte, step uint32, share int, k *kernel.Kernel) {
+// shares cuts src into n blocks. The last may be shorter.
+func shares(src []byte, n, unit int) call.Blocks {
+	grain := grainOf(unit)
+	return call.Blocks{Data: src, Each: ceilDiv(len(src), n*grain) * grain}
+}
+
+// fold combines this rank's share of a round's stages. The last round leaves the
+// result in dst and also, if it has one. This rank's own operand is mine.
+func (s *schedule) fold(in lane, dst, also, mine []byte, step uint32, round int, k *kernel.Kernel) {
 	if len(mine) == 0 {
 		return
 	}
-	staged := func(rank int) []byte { return in(h, rank, h.me, step, share)[:len(mine)] }
 	operand := func(rank int) []byte {
-		if rank == h.me {
+		if rank == s.me {
 			return mine
 		}
-		return staged(rank)
+		return s.at(in, rank, s.me, step)[:len(mine)]
 	}
-	last := len(h.members) - 1
-	partial := operand(0)
-	for rank := 1; rank < last; rank++ {
-		h.combine(k, staged(h.me), partial, operand(rank))
-		partial = staged(h.me)
+	partial := call.Cut(s.partial, 0, len(mine))
+	rank, end := s.team(s.me, -round)
+	sum := partial
+	if round == 0 {
+		sum, rank = operand(rank), rank+1
 	}
-	if also == nil {
-		h.combine(k, dst[:len(mine)], partial, operand(last))
-	} else {
-		h.moved += 2 * int64(len(mine))
-		k.CombineTwice(dst[:len(mine)], also, partial, operand(last))
+	last := round == s.rounds-1
+	if rank == end { // a team of one
+		if last {
+			partial = dst
+		}
+		s.copy(partial, sum)
 	}
+	for ; rank < end; rank++ {
+		switch {
+		case !last || rank < end-1:
+			s.combine(k, partial, sum, operand(rank))
+			sum = partial
+		case also == nil:
+			s.combine(k, dst[:len(mine)], sum, operand(rank))
+		default:
+			s.counts.Moved += 2 * int64(len(mine))
+			k.CombineTwice(dst[:len(mine)], also, sum, operand(rank))
+		}
+	}
+}
+
+// result is where a rank leaves its share of a sum: in place of an operand of the last
+// round. Those cache lines have just come to it, and their owner is the next to write them.
+func (s *schedule) result(rank int, step uint32) []byte {
+	first, end := s.team(rank, 1)
+	return s.at(own, first+(rank+1)%(end-first), rank, step)
 }
 
 // Reduce combines every rank's src into dst, on the ranks that have a dst.
 // It may be src.
-func (h *Host) Reduce(dst, src []byte, unit int, k *kernel.Kernel) error {
-	share := h.share(unit)
-	in := h.shares(src, unit)
-	out := call.Blocks{Data: dst, Each: in.Each}
-	// A result replaces an operand in the next rank's stage. Its cache lines
-	// have just come here, and that rank is the next to write them.
-	result := func(rank int, step uint32) []byte {
-		return own(h, (rank+1)%len(h.members), rank, step, share)
-	}
+func (h *Host) Reduce(dst, src []byte, unit int, k *kernel.Kernel, order Order) error {
+	in := shares(src, len(h.members), unit)
+	out, s := call.Blocks{Data: dst, Each: in.Each}, h.scheduleIn(order, in.Each, unit)
 	// Results are collected a step after they were made, with one last step
 	// for that alone.
-	for offset := 0; offset < in.Each+share; offset += share {
-		step := h.steps
-		h.deal(own, &in, offset, share)
-		if err := h.barrier(); err != nil {
-			return err
-		}
-		h.fold(own, result(h.me, step), call.Cut(out.At(h.me), offset, share), call.Cut(in.At(h.me), offset, share), step, share, k)
-		for rank := range h.members {
-			if rank != h.me && offset > 0 {
-				h.copy(call.Cut(out.At(rank), offset-share, share), result(rank, step-1))
+	for offset := 0; offset < in.Each+s.share; offset += s.share {
+		for round := 0; round == 0 || round < s.rounds && offset < in.Each; round++ {
+			step := h.steps
+			s.deal(own, &in, offset, round)
+			if err := h.barrier(); err != nil {
+				return err
+			}
+			s.fold(own, s.result(h.me, step), call.Cut(out.At(h.me), offset, s.share), call.Cut(in.At(h.me), offset, s.share), step, round, k)
+			if round == 0 && offset > 0 && dst != nil {
+				s.collectResults(&out, offset-s.share, step-1)
 			}
 		}
 	}
 	return nil
 }
 
-// ReduceScatter combines block i of every rank's src into dst on rank i.
-// Blocks have up to size bytes, and dst may be this rank's block.
-func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k *kernel.Kernel) error {
-	share := h.share(unit)
-	for offset := 0; offset < size; offset += share {
-		step := h.steps
-		h.deal(swapping, src, offset, share)
-		if err := h.barrier(); err != nil {
-			return err
+func (s *schedule) collectResults(out *call.Blocks, offset int, step uint32) {
+	for rank := range s.members {
+		if rank != s.me {
+			s.copy(call.Cut(out.At(rank), offset, s.share), s.result(rank, step))
 		}
-		h.fold(swapping, call.Cut(dst, offset, share), nil, call.Cut(src.At(h.me), offset, share), step, share, k)
 	}
-	return nil
 }
 
-// Scan replaces buf on rank i with the combination of ranks 0 to i.
-func (h *Host) Scan(buf []byte, unit int, k *kernel.Kernel) error {
-	share := h.share(unit)
-	for _, part := range call.Segments(buf, share*len(h.members), unit) {
-		step := h.steps
-		h.copy(h.stage(h.me, step), part)
-		if err := h.barrier(); err != nil {
-			return err
+// ReduceScatter combines block i of every rank's src into dst on rank i.
+// Blocks have up to size bytes, and dst may be this rank's block.
+func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k *kernel.Kernel, order Order) error {
+	s := h.scheduleIn(order, size, unit)
+	for offset := 0; offset < size; offset += s.share {
+		for round := range s.rounds {
+			step := h.steps
+			s.deal(swapping, src, offset, round)
+			if err := h.barrier(); err != nil {
+				return err
+			}
+			s.fold(swapping, call.Cut(dst, offset, s.share), nil, call.Cut(src.At(h.me), offset, s.share), step, round, k)
 		}
-		mine := func(rank int) []byte { return call.Cut(h.stage(rank, step)[:len(part)], h.me*share, share) }
-		for rank := 1; rank < len(h.members); rank++ {
-			h.combine(k, mine(rank), mine(rank-1), mine(rank))
-		}
-		if err := h.barrier(); err != nil {
-			return err
-		}
-		h.copy(part, h.stage(h.me, step))
 	}
 	return nil
 }
@@ -116,7 +135,7 @@ func (h *Host) ReduceTo(root int, dst, src []byte, unit int, k *kernel.Kernel) e
 		dst = nil
 	}
 	if len(h.members) > 2 {
-		return h.Reduce(dst, src, unit, k)
+		return h.Reduce(dst, src, unit, k, AnyOrder)
 	}
 	// Of two ranks, one copies while the other combines: sharing the sum would
 	// only add copies.

@@ -34,6 +34,10 @@ func (t *Team) agree(s *call.Signature, in *inline, posted bool) (agreed bool, e
 		in.unpack(verdict)
 		return t.host.Matches(s, 0, 1)
 	}
+	if !t.host.Flat() && in.kind == folded {
+		in.unpack(t.host.Result(in.size))
+		return t.host.Released()
+	}
 	in.first, in.stride = t.host.Payloads(in.size)
 	in.parts = len(t.Ranks)
 	// Its own slot is in other ranks' caches by now, and slow to read. But a
@@ -41,12 +45,34 @@ func (t *Team) agree(s *call.Signature, in *inline, posted bool) (agreed bool, e
 	if in.kernel == nil || t.Me < 2 {
 		in.own = t.Me
 	}
+	if !t.host.Flat() {
+		return t.host.Released()
+	}
 	return t.host.Matches(s, 0, len(t.Ranks))
 }
 
 func (t *Team) post(s *call.Signature, in *inline) {
 	t.host.Begin()
 	t.host.Post(s, in.payload, in.size)
+	if !t.host.Flat() && len(t.Hosts) == 1 {
+		t.climb(s, in)
+	}
+}
+
+// climb has the last rank to come give the verdict. It also folds the payloads for
+// all, in rank order, so the result depends neither on the tree nor on who is last.
+func (t *Team) climb(s *call.Signature, in *inline) {
+	switch last, same := t.host.Climb(s); {
+	case !last:
+	case !same:
+		t.host.Release(&conflict)
+	default:
+		if in.kind == folded {
+			in.first, in.stride = t.host.Payloads(in.size)
+			in.fold(t.host.Result(in.size), 0, len(t.Ranks))
+		}
+		t.host.Release(s)
+	}
 }
 
 // lead speaks for a host: it hears the host's ranks, agrees with the other

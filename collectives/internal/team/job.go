@@ -34,6 +34,7 @@ type Config struct {
 	Host      string           // this rank's host, for people
 	Machine   string           // tells apart hosts of one name
 	Cores     string           // those of the machine that this rank may run on
+	Domains   shm.Domains      // that hold those cores
 	Memory    shm.Source       // nil turns shared memory off, on all ranks
 	Policy    *progress.Policy // nil to go by the cores
 	Output    io.Writer        // of Print
@@ -49,7 +50,8 @@ type Job struct {
 	Config
 	Endpoint *match.Endpoint
 
-	hosts    []uint64 // of each job rank
+	hosts    []uint64             // of each job rank
+	domains  map[Rank]shm.Domains // of those on this host
 	printer  *printer
 	watchdog watchdog
 

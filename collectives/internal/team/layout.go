@@ -6,6 +6,8 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 	"github.com/tutti-hpc/tutti/internal/elem"
 )
 
@@ -23,10 +25,15 @@ type layout struct {
 
 // locateRanks finds out where the job's ranks run.
 func (t *Team) locateRanks() error {
-	type place struct{ Host, Cores, NoMemory uint64 }
+	type place struct {
+		Host, Cores uint64
+		Domains     shm.Domains
+		NoMemory    uint16
+	}
 	j, places := t.Job, make([]place, len(t.Ranks))
 	mine := &places[t.Me]
 	mine.Host, mine.Cores = call.Hash(j.Host+"\x00"+j.Machine), call.Hash(j.Cores+"\x00"+j.Machine)
+	mine.Domains = j.Domains
 	if j.Memory == nil {
 		mine.NoMemory = 1
 	}
@@ -34,8 +41,11 @@ func (t *Team) locateRanks() error {
 		return err
 	}
 	sharing := 0
-	for _, p := range places {
-		j.hosts = append(j.hosts, p.Host)
+	j.hosts, j.domains = make([]uint64, len(places)), map[Rank]shm.Domains{}
+	for rank, p := range places {
+		if j.hosts[rank] = p.Host; p.Host == mine.Host {
+			j.domains[Rank(rank)] = p.Domains
+		}
 		if p.NoMemory != 0 {
 			j.Memory = nil
 		}
@@ -75,6 +85,13 @@ func (t *Team) neighboursInJob() (ranks []Rank) {
 	return ranks
 }
 
+func (t *Team) neighboursDomains() (domains []shm.Domains) {
+	for _, i := range t.neighbours() {
+		domains = append(domains, t.Job.domains[t.Ranks[i]])
+	}
+	return domains
+}
+
 // local returns a rank's place on its host.
 func (t *Team) local(rank int) int {
 	i, _ := slices.BinarySearch(t.Hosts[t.HostOf[rank]], rank)
@@ -91,8 +108,16 @@ func (t *Team) singles() [][]int {
 	return t.alone
 }
 
-// needsRankOrder reports whether c is a user's reduction, which need not
-// commute, on hosts whose partial results would take ranks out of order.
+// orderOf allows for a user's reduction, which need not commute.
+func orderOf(c *call.Call) shmalgo.Order {
+	if c.Name == call.NameAllReduceFunc {
+		return shmalgo.RankOrder
+	}
+	return shmalgo.AnyOrder
+}
+
+// needsRankOrder reports whether the hosts' partial results would take ranks out of
+// an order that c needs.
 func (t *Team) needsRankOrder(c *call.Call) bool {
-	return t.interleaved && c.Name == call.NameAllReduceFunc
+	return t.interleaved && orderOf(c) == shmalgo.RankOrder
 }

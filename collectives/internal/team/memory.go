@@ -35,7 +35,7 @@ func (t *Team) connectHost() error {
 		return nil
 	}
 	j, ranks := t.Job, t.neighboursInJob()
-	region, ok, err := t.share(overshm.RegionSize(len(ranks)), nil)
+	region, ok, err := t.share(overshm.RegionSize(len(ranks))/len(ranks), 0, nil)
 	if !ok {
 		return err
 	}
@@ -68,13 +68,14 @@ func (t *Team) mapSlots() error {
 		return nil
 	}
 	t.slotPayload = shmalgo.SlotPayload(t.fullest)
-	control, ok, err := t.share(shmalgo.ControlSize(len(t.neighbours()), t.slotPayload), nil)
+	each, rest := shmalgo.ControlSize(len(t.neighbours()), t.slotPayload)
+	control, ok, err := t.share(each, rest, nil)
 	if !ok {
 		return err
 	}
 	t.Shared = true
 	if control != nil {
-		t.host = shmalgo.NewHost(control, t.neighboursInJob(), t.local(t.Me), t.slotPayload, &t.waiter)
+		t.host = shmalgo.NewHost(control, t.neighboursInJob(), t.neighboursDomains(), t.local(t.Me), t.slotPayload, &t.waiter)
 	}
 	if t.local(t.Me) == 0 && len(t.Hosts) > 1 {
 		var leaders []Rank
@@ -92,13 +93,19 @@ func (t *Team) mapStages() error {
 	if t.host != nil && t.Job.staged.Add(1) > maxStaged {
 		refusal = fmt.Errorf("%d groups of this rank have memory for large payloads already", maxStaged)
 	}
-	region, ok, err := t.share(len(t.neighbours())*shmalgo.StagesPerRank, refusal)
+	pipeline := 0
+	if len(t.Hosts) > 1 {
+		pipeline = shmalgo.PipelineSize(len(t.neighbours()))
+	}
+	region, ok, err := t.share(shmalgo.StagesPerRank, pipeline, refusal)
 	t.staging = unstaged
 	if ok {
 		t.staging = staged
 	}
 	if region != nil {
-		t.host.UseStages(region)
+		if t.host.UseStages(region); pipeline > 0 {
+			t.host.UsePipeline()
+		}
 	} else if t.host != nil {
 		t.Job.staged.Add(-1)
 	}
@@ -106,8 +113,9 @@ func (t *Team) mapStages() error {
 }
 
 // share maps one region on each host that has several ranks, on all of them or
-// on none.
-func (t *Team) share(size int, failure error) (region *shm.Region, ok bool, err error) {
+// on none. It has a part for each rank, whose pages that rank reserves, and then a
+// rest, which is the leader's.
+func (t *Team) share(each, rest int, failure error) (region *shm.Region, ok bool, err error) {
 	defer func() {
 		if region != nil {
 			region.Unlist()
@@ -117,16 +125,22 @@ func (t *Team) share(size int, failure error) (region *shm.Region, ok bool, err 
 			}
 		}
 	}()
-	addresses := make([]shm.Address, len(t.Hosts))
-	ours, leads := &addresses[t.HostOf[t.Me]], t.local(t.Me) == 0
-	if leads && len(t.neighbours()) > 1 && failure == nil {
-		region, *ours, failure = t.Job.Memory.Create(size)
+	var address [1]shm.Address
+	ranks, me, memory := len(t.neighbours()), t.local(t.Me), t.Job.Memory
+	if me == 0 && ranks > 1 && failure == nil {
+		region, address[0], failure = memory.CreateSparse(ranks*each + rest)
 	}
-	if err := t.all.Merge(elem.Bytes(addresses)); err != nil {
+	if err := t.all.BroadcastWithin(t.neighbours(), elem.Bytes(address[:])); err != nil {
 		return region, false, err
 	}
-	if !leads && failure == nil && *ours != (shm.Address{}) {
-		region, failure = t.Job.Memory.Attach(*ours, size)
+	if me > 0 && failure == nil && address[0] != (shm.Address{}) {
+		region, failure = memory.Attach(address[0], ranks*each+rest)
+	}
+	if region != nil {
+		failure = memory.Reserve(address[0], me*each, each)
+	}
+	if region != nil && failure == nil && me == 0 && rest > 0 {
+		failure = memory.Reserve(address[0], ranks*each, rest)
 	}
 	ok, err = t.allSucceed(failure)
 	return region, ok, err
@@ -140,12 +154,4 @@ func (t *Team) allSucceed(failure error) (bool, error) {
 	}
 	err := t.all.Merge(failed)
 	return err == nil && failed[0] == 0, err
-}
-
-// Moved is the number of bytes that this rank has worked on in shared stages.
-func (t *Team) Moved() int64 {
-	if t.host == nil {
-		return 0
-	}
-	return t.host.Moved()
 }

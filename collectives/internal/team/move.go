@@ -13,19 +13,23 @@ func (t *Team) move(c *call.Call) error {
 	defer func() { t.large = call.Call{} }()
 
 	op := &operations[c.Pattern]
+	total, small := t.packedTotal(c)
+	packs := op.packed != nil && small
 	byStages := op.onHost
 	if len(t.Hosts) > 1 {
 		byStages = op.byLeaders
 	}
-	if t.Shared && byStages != nil && t.fitsStages(c) {
-		if t.staging == untried {
-			if err := t.mapStages(); err != nil {
-				return err
-			}
+	staging := t.Shared && (byStages != nil || packs) && t.fitsStages(c)
+	if staging && t.staging == untried {
+		if err := t.mapStages(); err != nil {
+			return err
 		}
-		if t.staging == staged {
-			return byStages(t, &t.large)
-		}
+	}
+	switch staging = staging && t.staging == staged; {
+	case packs && (!staging || len(t.Hosts) > 1):
+		return t.movePacked(&t.large, total, staging, op.packed)
+	case staging:
+		return byStages(t, &t.large)
 	}
 	return op.byMessages(t, &t.large)
 }
@@ -35,6 +39,11 @@ func (t *Team) fitsStages(c *call.Call) bool {
 	if c.Kernel != nil {
 		unit = c.Type.Size
 	}
+	// Steps go by the longest part, and every rank takes them all. Messages cost only
+	// those who have something to move.
+	if c.Uneven && c.Pattern == call.AllToAll && t.fullest > shmalgo.MaxFlat && c.BlockSize()*t.fullest > shmalgo.StageSize {
+		return false
+	}
 	return shmalgo.Fits(t.fullest, unit) && !t.needsRankOrder(c)
 }
 
@@ -43,6 +52,15 @@ func (t *Team) onlyRoot(c *call.Call, block []byte) *call.Blocks {
 	parts := make([][]byte, len(t.Ranks))
 	parts[c.Root] = block
 	return &call.Blocks{Parts: parts}
+}
+
+// allToAllByMessages spares many ranks a message from each to each for small blocks.
+func (t *Team) allToAllByMessages(c *call.Call) error {
+	const maxDirect = 4 // with more ranks, packing saves rounds
+	if c.BlockSize() <= MaxPackedBlock && len(t.Ranks) > maxDirect {
+		return t.all.AllToAllPacked(&c.Dst, &c.Src, c.BlockSize())
+	}
+	return t.all.AllToAll(&c.Dst, &c.Src)
 }
 
 func (t *Team) gatherOnHost(c *call.Call) error {
@@ -69,17 +87,24 @@ func (t *Team) handOut(dst, src []byte, from int) error {
 	return t.host.Broadcast(dst, src, len(src), from)
 }
 
+// allReduceByLeaders goes by segments, so that a host works on one while the network
+// has another.
 func (t *Team) allReduceByLeaders(c *call.Call) error {
-	buf := c.Dst.Data
-	if err := t.reduceToLeader(c, buf, buf); err != nil {
-		return err
+	buf, unit := c.Dst.Data, c.Type.Size
+	size := min(max(len(buf)/4, MinNative), shmalgo.MaxSegment) / (4 << 10) * (4 << 10)
+	across := func(segment []byte) error { return t.allReduceAmong(&t.leaders, c, segment) }
+	switch {
+	case !t.leadsAcrossHosts():
+		return t.host.FollowAllReduce(buf, size, unit, c.Kernel, orderOf(c))
+	case t.host != nil:
+		return t.host.LeadAllReduce(buf, size, unit, c.Kernel, across)
 	}
-	if t.leadsAcrossHosts() {
-		if err := t.allReduceAmong(&t.leaders, c); err != nil {
+	for _, segment := range call.Segments(buf, size, unit) {
+		if err := across(segment); err != nil {
 			return err
 		}
 	}
-	return t.handOut(buf, buf, 0)
+	return nil
 }
 
 // reduceByLeaders goes by segments: a leader may not use its own buffer.

@@ -35,11 +35,11 @@ func (p *peers) free() error {
 	return p.native.Free()
 }
 
-func (t *Team) allReduceAmong(among *peers, c *call.Call) error {
-	if !t.reducesNatively(among, c, c.Dst.Data) {
-		return among.AllReduce(c.Dst.Data, c.Type.Size, c.Kernel)
+func (t *Team) allReduceAmong(among *peers, c *call.Call, buf []byte) error {
+	if !t.reducesNatively(among, c, buf) {
+		return among.AllReduce(buf, c.Type.Size, c.Kernel)
 	}
-	return t.natively(among, c.Dst.Data, func(segment []byte) error {
+	return t.natively(among, buf, func(segment []byte) error {
 		return among.native.AllReduce(segment, c.Type.Kind, c.Op.Combiner())
 	})
 }

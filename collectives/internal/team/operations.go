@@ -16,14 +16,19 @@ type operation struct {
 	// The algorithms for a payload that is not inline. Without byLeaders, ranks on
 	// several hosts use messages: a leader would have to hold all its host's blocks.
 	onHost, byLeaders, byMessages func(t *Team, c *call.Call) error
+
+	// packed takes the place of the last two for small blocks.
+	packed func(t *Team, c *call.Call, p *packing) error
 }
 
 var operations = [call.Patterns]operation{
 	call.AllReduce: {
 		inlineKind: folded,
-		onHost:     func(t *Team, c *call.Call) error { return t.host.Reduce(c.Dst.Data, c.Src.Data, c.Type.Size, c.Kernel) },
+		onHost: func(t *Team, c *call.Call) error {
+			return t.host.Reduce(c.Dst.Data, c.Src.Data, c.Type.Size, c.Kernel, orderOf(c))
+		},
 		byLeaders:  (*Team).allReduceByLeaders,
-		byMessages: func(t *Team, c *call.Call) error { return t.allReduceAmong(&t.all, c) },
+		byMessages: func(t *Team, c *call.Call) error { return t.allReduceAmong(&t.all, c, c.Dst.Data) },
 	},
 	call.Reduce: {
 		rooted: true, rootOnly: true, inlineKind: folded,
@@ -44,7 +49,7 @@ var operations = [call.Patterns]operation{
 	call.ReduceScatter: {
 		scatters: true, inlineKind: folded,
 		onHost: func(t *Team, c *call.Call) error {
-			return t.host.ReduceScatter(c.Dst.Data, &c.Src, c.BlockSize(), c.Type.Size, c.Kernel)
+			return t.host.ReduceScatter(c.Dst.Data, &c.Src, c.BlockSize(), c.Type.Size, c.Kernel, orderOf(c))
 		},
 		byMessages: func(t *Team, c *call.Call) error {
 			return t.all.ReduceScatter(c.Dst.Data, &c.Src, c.Type.Size, c.Kernel)
@@ -58,6 +63,7 @@ var operations = [call.Patterns]operation{
 	call.AllGather: {
 		inlineKind: collected,
 		onHost:     (*Team).gatherOnHost,
+		packed:     (*Team).allGatherPacked,
 		byLeaders:  (*Team).allGatherByLeaders,
 		byMessages: func(t *Team, c *call.Call) error {
 			copy(c.Dst.At(t.Me), c.Src.Data)
@@ -67,19 +73,21 @@ var operations = [call.Patterns]operation{
 	call.Gather: {
 		rooted: true, rootOnly: true, inlineKind: collected,
 		onHost:     (*Team).gatherOnHost,
+		packed:     (*Team).gatherPacked,
 		byMessages: func(t *Team, c *call.Call) error { return t.all.AllToAll(&c.Dst, t.onlyRoot(c, c.Src.Data)) },
 	},
 	call.Scatter: {
 		rooted: true, scatters: true, inlineKind: fromRoot,
 		onHost: func(t *Team, c *call.Call) error {
-			return t.host.AllToAll(t.onlyRoot(c, c.Dst.Data), &c.Src, c.BlockSize())
+			return t.host.Scatter(c.Dst.Data, &c.Src, t.neighbours(), c.BlockSize(), int(c.Root))
 		},
+		packed:     (*Team).scatterPacked,
 		byMessages: func(t *Team, c *call.Call) error { return t.all.AllToAll(t.onlyRoot(c, c.Dst.Data), &c.Src) },
 	},
 	call.AllToAll: {
 		scatters: true, inlineKind: collected,
 		onHost:     func(t *Team, c *call.Call) error { return t.host.AllToAll(&c.Dst, &c.Src, c.BlockSize()) },
-		byMessages: func(t *Team, c *call.Call) error { return t.all.AllToAll(&c.Dst, &c.Src) },
+		byMessages: (*Team).allToAllByMessages,
 	},
 	call.Barrier: {},
 }

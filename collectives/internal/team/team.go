@@ -35,7 +35,8 @@ type Team struct {
 	entered atomic.Uint64 // an entry
 	ahead   headStart     // how much of the next Run is done
 	packed  []byte        // scratch for inline payloads
-	large   call.Call     // whose payload is being moved
+	packing packing
+	large   call.Call // whose payload is being moved
 	rollCalls
 }
 
