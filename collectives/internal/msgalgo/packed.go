@@ -1,6 +1,9 @@
 package msgalgo
 
-import "github.com/tutti-hpc/tutti/collectives/internal/call"
+import (
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
+	"github.com/tutti-hpc/tutti/collectives/internal/kernel"
+)
 
 // Small blocks travel packed together, in about log P rounds. A member's buffer
 // starts with its own bytes, and goes on around the ring of members: those of member
@@ -79,6 +82,21 @@ func (p *Peers) AllToAllPacked(dst, src *call.Blocks, size int) error {
 		}
 		for d := range n {
 			copy(dst.At(p.wrap(p.Me-d)), byDistance.At(d))
+		}
+		return nil
+	})
+}
+
+// ReduceScatterPacked is ReduceScatter by AllToAllPacked.
+func (p *Peers) ReduceScatterPacked(dst []byte, src *call.Blocks, k *kernel.Kernel) error {
+	return WithBuffer(len(p.Members)*len(dst), func(buf []byte) error {
+		operands := call.Blocks{Data: buf, Each: len(dst)}
+		if err := p.AllToAllPacked(&operands, src, len(dst)); err != nil {
+			return err
+		}
+		copy(dst, operands.At(0))
+		for i := 1; i < len(p.Members); i++ {
+			k.Combine(dst, dst, operands.At(i))
 		}
 		return nil
 	})

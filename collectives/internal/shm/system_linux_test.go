@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 )
 
 func TestDoorbell(t *testing.T) {
@@ -56,4 +57,24 @@ func TestDetachedRegionReadsAsZeros(t *testing.T) {
 	region.Bytes[0] = 1
 	region.Detach()
 	assert.Zero(t, region.Bytes[0])
+}
+
+func TestSparseRegionGetsOnlyThePagesThatAreReserved(t *testing.T) {
+	const part = 4 << 20 // whole pages, even if they are huge
+	region, address, err := System{}.CreateSparse(3 * part)
+	require.NoError(t, err)
+	defer region.Unmap()
+	allocated := func() int64 {
+		var stat unix.Stat_t
+		require.NoError(t, unix.Fstat(int(address.FD), &stat))
+		return stat.Blocks * 512
+	}
+	assert.Zero(t, allocated())
+	require.NoError(t, System{}.Reserve(address, part, part))
+	assert.EqualValues(t, part, allocated())
+	region.Bytes[part], region.Bytes[2*part-1] = 1, 1
+	assert.EqualValues(t, part, allocated())
+
+	region.Unlist()
+	assert.Error(t, System{}.Reserve(address, 0, part))
 }

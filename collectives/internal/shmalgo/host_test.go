@@ -32,7 +32,7 @@ func newHosts(t *testing.T, ranks int, start uint32) (hosts []*Host) {
 	var heap shm.Heap
 	control, _, err := heap.Create(ranks*each + rest)
 	require.NoError(t, err)
-	stages, _, err := heap.Create(len(members) * StagesPerRank)
+	stages, _, err := heap.Create(ranks*StagesPerRank + PipelineSize(ranks))
 	require.NoError(t, err)
 	for me, net := range inproc.NewJob(len(members)) {
 		endpoint := match.NewEndpoint(net, new(progress.Policy))

@@ -54,15 +54,6 @@ func (t *Team) onlyRoot(c *call.Call, block []byte) *call.Blocks {
 	return &call.Blocks{Parts: parts}
 }
 
-// allToAllByMessages spares many ranks a message from each to each for small blocks.
-func (t *Team) allToAllByMessages(c *call.Call) error {
-	const maxDirect = 4 // with more ranks, packing saves rounds
-	if c.BlockSize() <= MaxPackedBlock && len(t.Ranks) > maxDirect {
-		return t.all.AllToAllPacked(&c.Dst, &c.Src, c.BlockSize())
-	}
-	return t.all.AllToAll(&c.Dst, &c.Src)
-}
-
 func (t *Team) gatherOnHost(c *call.Call) error {
 	return t.host.Gather(&c.Dst, t.neighbours(), c.Src.Data, c.BlockSize())
 }

@@ -51,9 +51,7 @@ var operations = [call.Patterns]operation{
 		onHost: func(t *Team, c *call.Call) error {
 			return t.host.ReduceScatter(c.Dst.Data, &c.Src, c.BlockSize(), c.Type.Size, c.Kernel, orderOf(c))
 		},
-		byMessages: func(t *Team, c *call.Call) error {
-			return t.all.ReduceScatter(c.Dst.Data, &c.Src, c.Type.Size, c.Kernel)
-		},
+		byMessages: (*Team).reduceScatterByMessages,
 	},
 	call.Scan: {
 		inlineKind: collected,

@@ -179,3 +179,23 @@ func (t *Team) scatterPacked(c *call.Call, p *packing) (err error) {
 	}
 	return p.host.Scatter(c.Dst.Data, &p.blocks, t.neighbours(), c.BlockSize(), 0)
 }
+
+// packsAllToAll reports whether blocks from each rank to each are worth forwarding.
+func (t *Team) packsAllToAll(c *call.Call) bool {
+	const maxDirect = 4 // with more ranks, it saves rounds
+	return c.BlockSize() <= MaxPackedBlock && len(t.Ranks) > maxDirect
+}
+
+func (t *Team) allToAllByMessages(c *call.Call) error {
+	if t.packsAllToAll(c) {
+		return t.all.AllToAllPacked(&c.Dst, &c.Src, c.BlockSize())
+	}
+	return t.all.AllToAll(&c.Dst, &c.Src)
+}
+
+func (t *Team) reduceScatterByMessages(c *call.Call) error {
+	if t.packsAllToAll(c) {
+		return t.all.ReduceScatterPacked(c.Dst.Data, &c.Src, c.Kernel)
+	}
+	return t.all.ReduceScatter(c.Dst.Data, &c.Src, c.Type.Size, c.Kernel)
+}

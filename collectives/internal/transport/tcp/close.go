@@ -105,7 +105,7 @@ func (t *Transport) Abort(cause error) {
 		p.out.mu.Unlock()
 	}
 	notice := message(kindLost, t.Rank(), fmt.Sprint("it aborted: ", cause))
-	t.eachConnected(func(o *outbox) { o.post(notice) })
+	eachConnected(t.peers, func(o *outbox) { o.post(notice) })
 	_ = t.hangUp(t.peers, true) // in a hurry it does not fail
 	os.Exit(1)
 }

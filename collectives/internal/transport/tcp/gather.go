@@ -114,14 +114,16 @@ func (g *gathering) eachWorker(do func(*net.TCPConn)) {
 }
 
 func (g *gathering) welcome() {
-	welcome := g.roster.encode()
-	g.eachWorker(func(conn *net.TCPConn) {
+	for rank, conn := range g.conns {
+		if conn == nil {
+			continue
+		}
 		_ = conn.SetWriteDeadline(time.Now().Add(g.settings.peerTimeout))
-		if _, err := conn.Write(welcome); err != nil {
+		if _, err := conn.Write(g.roster.encode(world.Rank(rank))); err != nil {
 			_ = conn.CloseRead() // the running job reports the loss
 		}
 		_ = conn.SetWriteDeadline(time.Time{})
-	})
+	}
 }
 
 // dismiss tells the workers why the job will not start.

@@ -105,17 +105,11 @@ func awaitWelcome(ctx context.Context, s settings, conn *net.TCPConn, l *listene
 		l.close()
 		return nil, err
 	}
-	// Rank 0 saw the ranks of its own host come from loopback, and link-local
-	// addresses through its own interface.
-	master := addressOf(conn.RemoteAddr()).Addr()
+	master := addressOf(conn.RemoteAddr())
 	for rank, address := range r.addresses {
-		switch ip := address.Addr(); {
-		case rank == 0 || ip.IsLoopback() && !master.IsLoopback():
-			r.addresses[rank] = netip.AddrPortFrom(master, address.Port())
-		case ip.IsLinkLocalUnicast():
-			r.addresses[rank] = netip.AddrPortFrom(ip.WithZone(master.Zone()), address.Port())
-		}
+		r.addresses[rank] = reachable(address, master.Addr())
 	}
+	r.addresses[0] = master
 	return newTransport(s, l, r, []*net.TCPConn{conn}), nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"syscall"
 	"time"
 
@@ -57,7 +58,7 @@ func (t *Transport) noteLost(lost *peer, cause error, firstHand bool) {
 	lost.gone = true
 	if firstHand || t.firstLost == nil || t.Rank() == 0 {
 		notice := message(kindLost, lost.rank, cause.Error())
-		t.eachConnected(func(o *outbox) { o.post(notice) })
+		eachConnected(t.peers, func(o *outbox) { o.post(notice) })
 	}
 	if t.firstLost == nil {
 		t.firstLost = lost
@@ -72,18 +73,19 @@ func (t *Transport) noteLost(lost *peer, cause error, firstHand bool) {
 }
 
 // noteClosed has the handler told of a peer that left in good order. Rank 0
-// tells the others, who might wait for that peer without ever calling it.
+// tells the peer's block and those who have asked about it, who may be calling in vain.
 func (t *Transport) noteClosed(closed *peer) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if closed.gone {
 		return
 	}
-	closed.gone = true
+	closed.gone, closed.leftInOrder = true, true
 	if t.Rank() == 0 {
 		// Queued, not posted: when a job ends, many of these share one write.
 		notice := message(kindClosed, closed.rank, "")
-		t.eachConnected(func(o *outbox) {
+		first, end := blockOf(closed.rank, t.Size())
+		eachConnected(slices.Concat(t.peers[first:end], closed.askers), func(o *outbox) {
 			o.queue.Write(notice)
 			signal(o.wake)
 		})
@@ -104,8 +106,8 @@ func (p *peer) hearClosed() {
 }
 
 // eachConnected calls do, with its lock held, on every outbox that can write.
-func (t *Transport) eachConnected(do func(*outbox)) {
-	for _, p := range t.peers {
+func eachConnected(peers []*peer, do func(*outbox)) {
+	for _, p := range peers {
 		p.out.mu.Lock()
 		if p.out.socket != nil && p.out.failure == nil {
 			do(&p.out)

@@ -20,7 +20,7 @@ import (
 type peer struct {
 	t       *Transport
 	rank    world.Rank
-	address netip.AddrPort
+	address netip.AddrPort // outside this rank's block, valid once located is closed
 	in      inbox
 	out     outbox
 	ended   chan struct{} // closed, under both locks, when the connection is over or never will be
@@ -33,6 +33,10 @@ type peer struct {
 	stopCalling context.CancelFunc // under out.mu: set once this rank has begun to call
 	hasClosed   bool               // under out.mu: rank 0 says so
 	gone        bool               // under the transport's mu: the handler is or will be told
+
+	located     chan struct{} // under out.mu: set while rank 0 is being asked
+	askers      []*peer       // under the transport's mu: those who have asked rank 0 about it
+	leftInOrder bool          // under the transport's mu
 }
 
 // wanted reports whether the peer is connected or being called. The caller holds out.mu.
@@ -57,6 +61,9 @@ func (p *peer) prepare() bool {
 
 // call tries to connect until one of the two ranks succeeds, or the peer is gone.
 func (p *peer) call(ctx context.Context) {
+	if !p.locate(ctx) {
+		return
+	}
 	s := p.t.settings
 	var wasted time.Duration
 	for pause := firstPause; ; pause = nextPause(pause) {
@@ -176,6 +183,10 @@ func (p *peer) deliver(h header, body []byte) error {
 		return h.unexpected()
 	case h.kind == kindClosed && about != p.t.Rank():
 		p.t.peers[about].hearClosed()
+	case h.kind == kindQuery && p.t.Rank() == 0:
+		p.t.answerQuery(p, p.t.peers[about])
+	case h.kind == kindAddress && len(body) == addressSize:
+		p.t.peers[about].hearAddress(parseAddress(body))
 	case h.kind == kindLost:
 		p.t.noteLost(p.t.peers[about], errors.New(string(body)), false)
 		if about == p.t.Rank() {

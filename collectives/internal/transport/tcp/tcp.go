@@ -1,7 +1,7 @@
 // Package tcp is the transport that needs nothing but a network.
 //
 // Workers call rank 0, which tells them where the others listen. These first
-// connections stay open as a star that spreads the news of ranks that are gone.
+// connections stay open as a star for that, and for the news of ranks that are gone.
 // Two workers connect when one first sends to the other. Every connection
 // begins with both ends proving the job's token. docs/tcp.md has the settings
 // and the wire format.

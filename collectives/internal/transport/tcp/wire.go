@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/netip"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
 // wireVersion changes whenever the bytes on a connection do. docs/tcp.md has the format.
-const wireVersion = 3
+const wireVersion = 4
 
 // After the handshake a connection carries messages: a header, then a body.
 type kind uint8
@@ -26,6 +25,8 @@ const (
 	kindGoodbye                 // no frame or chunk follows
 	kindClosed                  // rank arg said goodbye to rank 0
 	kindLost                    // rank arg was lost; the body says how
+	kindQuery                   // to rank 0: where does rank arg listen?
+	kindAddress                 // the body is where rank arg listens
 )
 
 const (
@@ -35,16 +36,15 @@ const (
 	// maxChunk is how much of a transfer a frame may have to wait for, and how
 	// much a cancelled Push may have to copy.
 	maxChunk = 512 << 10
-
-	addressSize = 16 + 2
 )
 
 var maxBody = [...]int{
 	kindRefusal: maxText,
-	kindWelcome: len(jobID{}) + maxRanks*addressSize,
+	kindWelcome: rosterHeadSize + blockSize*addressSize,
 	kindFrame:   transport.MaxFrame,
 	kindChunk:   maxChunk,
 	kindLost:    maxText,
+	kindAddress: addressSize,
 }
 
 var errGarbled = errors.New("garbled message")
@@ -101,34 +101,4 @@ func expect(r io.Reader, want kind) ([]byte, error) {
 		return nil, refusal(body)
 	}
 	return body, nil
-}
-
-// A jobID tells a job from another that has the same token and took over a port.
-type jobID [16]byte
-
-// A roster says where every rank listens.
-type roster struct {
-	job       jobID
-	addresses []netip.AddrPort
-}
-
-func (r roster) encode() []byte {
-	b := r.job[:]
-	for _, address := range r.addresses {
-		ip := address.Addr().As16()
-		b = binary.BigEndian.AppendUint16(append(b, ip[:]...), address.Port())
-	}
-	return message(kindWelcome, 0, string(b))
-}
-
-func parseRoster(b []byte) (roster, error) {
-	var r roster
-	if len(b) < len(r.job) || (len(b)-len(r.job))%addressSize != 0 {
-		return r, fmt.Errorf("%w: a roster of %d bytes", errGarbled, len(b))
-	}
-	for b = b[copy(r.job[:], b):]; len(b) > 0; b = b[addressSize:] {
-		ip := netip.AddrFrom16([16]byte(b)).Unmap()
-		r.addresses = append(r.addresses, netip.AddrPortFrom(ip, binary.BigEndian.Uint16(b[16:])))
-	}
-	return r, nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-hpc/tutti/world"
+
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 )
 
@@ -21,11 +23,11 @@ var sampleRoster = roster{jobID{15: 7}, []netip.AddrPort{netip.MustParseAddrPort
 // A change to these bytes needs a new wireVersion.
 func TestWireFormat(t *testing.T) {
 	assert.Equal(t, "0800000200000103"+"6e6f", hex.EncodeToString(message(kindLost, 259, "no")))
-	assert.Equal(t, "0300003400000000"+"00000000000000000000000000000007"+
-		"00000000000000000000ffff0a000001ffff"+"000000000000000000000000000000010050", hex.EncodeToString(sampleRoster.encode()))
+	assert.Equal(t, "0300003c00000000"+"00000000000000000000000000000007"+"0000000200000000"+
+		"00000000000000000000ffff0a000001ffff"+"000000000000000000000000000000010050", hex.EncodeToString(sampleRoster.encode(1)))
 	g, err := binary.Append(nil, binary.BigEndian, newGreeting())
 	require.NoError(t, err)
-	assert.Equal(t, "tutti\x00\x00\x03", string(g[:8]))
+	assert.Equal(t, "tutti\x00\x00\x04", string(g[:8]))
 	assert.Len(t, g, 40)
 	assert.Equal(t, 46, binary.Size(identity{}))
 }
@@ -59,7 +61,7 @@ func TestProofIsGoodOnlyOnce(t *testing.T) {
 
 func FuzzStartUp(f *testing.F) {
 	f.Add(recordHandshake(f, "open sesame"))
-	f.Add(sampleRoster.encode())
+	f.Add(sampleRoster.encode(1))
 	f.Add(message(kindRefusal, 0, "rank 1 is repeated"))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		_, err := challenge(duplex{bytes.NewReader(stream), io.Discard}, "open sesame")
@@ -67,7 +69,7 @@ func FuzzStartUp(f *testing.F) {
 		require.Error(t, introduce(duplex{bytes.NewReader(stream), io.Discard}, "open sesame", identity{}))
 		if body, err := expect(bytes.NewReader(stream), kindWelcome); err == nil {
 			if r, err := parseRoster(body); err == nil {
-				require.Equal(t, body, r.encode()[headerSize:])
+				require.Equal(t, body, r.encode(world.Rank(slices.IndexFunc(r.addresses, netip.AddrPort.IsValid)))[headerSize:])
 			}
 		}
 	})
@@ -111,8 +113,8 @@ func TestDecoderSortsFramesFromChunks(t *testing.T) {
 var garbledStreams = [][]byte{
 	message(kindChunk, 1, "longer than awaited"),
 	header{kind: kindFrame, length: transport.MaxFrame + 1}.appendTo(nil),
-	header{kind: kindLost + 1}.appendTo(nil),
-	sampleRoster.encode(),
+	header{kind: kindAddress + 1}.appendTo(nil),
+	sampleRoster.encode(1),
 }
 
 func TestDecoderRefusesGarbage(t *testing.T) {
