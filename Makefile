@@ -12,7 +12,7 @@ OPENMPI5 ?= $(CURDIR)/.cache/openmpi5
 MPI_PACKAGES := ./mpi/... ./csrc ./collectives ./collectives/grouptest ./collectives/checkpoint ./collectives/command \
 	./collectives/matrix ./examples/... ./cmd/tutti
 
-.PHONY: help run test test-nompi test-mpich test-openmpi5 test-networks test-ucx test-ofi test-large test-mutants soak lint bench tools
+.PHONY: help run test test-nompi test-arm64 test-mpich test-openmpi5 test-networks test-ucx test-ofi test-large test-scale test-mutants soak lint bench tools
 
 help:
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,6 +33,12 @@ test-nompi: ## build without cgo, also for arm64 and macOS, and test without MPI
 	CGO_ENABLED=0 GOARCH=arm64 go vet ./...
 	CGO_ENABLED=0 GOOS=darwin go build ./...
 	CGO_ENABLED=0 go test ./collectives ./examples/... ./cmd/tutti
+
+# qemu keeps the memory order of the machine that it runs on, so this checks the code and not that.
+test-arm64: ## the shared-memory tests for arm64, under qemu
+	@scripts/need go qemu
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64 $(addprefix ./collectives/internal/,shm shmalgo kernel transport/overshm)
+	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec qemu-aarch64 -run 'ConformanceInProcess/3_ranks$$|CrowdedHosts/(one|small)' ./collectives
 
 test-mpich: tools ## the MPI tests on MPICH
 	@scripts/need mpich
@@ -57,6 +63,9 @@ $(OPENMPI5):
 
 test-large: tools ## buffers past 2 GiB; needs 16 GB of memory
 	TUTTI_TEST_TIMEOUT=10m go test -p 1 -timeout 30m -tags large -run Large ./mpi ./collectives
+
+test-scale: tools ## count the work of 10,000 goroutine ranks; needs 16 GB of memory
+	GOGC=10 TUTTI_TEST_TIMEOUT=20m go test -count 1 -timeout 30m -tags large -run TenThousand -v ./collectives
 
 test-mutants: tools ## remove each mechanism of the engine, and see that a test fails
 	go test -count 1 -timeout 30m -tags mutants -run Mutant ./collectives

@@ -183,14 +183,16 @@ func (n farPeers) Send(to Rank, head, body []byte) {
 }
 
 // checkGrowth runs the calls, and logs the most that a rank did in each.
-func checkGrowth(t *testing.T, hosts []int, calls []growth) {
+func checkGrowth(t *testing.T, hosts []int, calls []growth, subgroups bool) {
 	s := shapeOf(hosts)
 	costs, reads := make([][]cost, len(hosts)), make([]atomic.Int64, len(calls))
 	var mapped atomic.Int64
 	peers := make([]atomic.Int64, len(hosts))
 	harness.Goroutines(t, hosts, func(t *testing.T, g *collectives.Group) {
 		mine := []cost{costOf(team.Counts{}, collectives.Counts(g))}
-		mine = append(mine, costOf(team.Counts{}, collectives.Counts(subgroup(t, g, everyone(g)))))
+		if subgroups {
+			mine = append(mine, costOf(team.Counts{}, collectives.Counts(subgroup(t, g, everyone(g)))))
+		}
 		for i, c := range calls {
 			before := collectives.Counts(g)
 			c.run(t, g)
@@ -206,7 +208,11 @@ func checkGrowth(t *testing.T, hosts []int, calls []growth) {
 	if t.Failed() {
 		return
 	}
-	for i, c := range slices.Concat([]growth{{name: "Open", limit: joining}, {name: "NewGroup", limit: joining}}, calls) {
+	joins := []growth{{name: "Open", limit: joining}}
+	if subgroups {
+		joins = append(joins, growth{name: "NewGroup", limit: joining})
+	}
+	for i, c := range slices.Concat(joins, calls) {
 		var most cost
 		for _, mine := range costs {
 			most = cost{max(most.Rounds, mine[i].Rounds), max(most.Bytes, mine[i].Bytes), max(most.Barriers, mine[i].Barriers)}
@@ -216,8 +222,8 @@ func checkGrowth(t *testing.T, hosts []int, calls []growth) {
 		assert.LessOrEqual(t, most.Rounds, limit.Rounds, "rounds of %s", c.name)
 		assert.LessOrEqual(t, most.Bytes, limit.Bytes, "bytes of %s", c.name)
 		assert.LessOrEqual(t, most.Barriers, limit.Barriers, "barriers of %s", c.name)
-		if i >= 2 { // a V call agrees twice
-			assert.LessOrEqual(t, reads[i-2].Load(), 8*s.p*(2+most.Barriers), "reads of %s on all ranks together", c.name)
+		if i >= len(joins) { // a V call agrees twice
+			assert.LessOrEqual(t, reads[i-len(joins)].Load(), 8*s.p*(2+most.Barriers), "reads of %s on all ranks together", c.name)
 		}
 	}
 	var most int64
@@ -238,7 +244,7 @@ func TestGrowthOfEveryCall(t *testing.T) {
 			"one host":    make([]int, min(ranks, 128)),
 		}
 		for name, hosts := range layouts {
-			t.Run(fmt.Sprint(len(hosts), " ranks ", name), func(t *testing.T) { checkGrowth(t, hosts, slices.Concat(smallCalls, otherCalls)) })
+			t.Run(fmt.Sprint(len(hosts), " ranks ", name), func(t *testing.T) { checkGrowth(t, hosts, slices.Concat(smallCalls, otherCalls), true) })
 		}
 	}
 }

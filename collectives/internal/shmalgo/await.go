@@ -5,18 +5,28 @@ import (
 	"sync/atomic"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
+	"github.com/tutti-hpc/tutti/world"
 )
 
 // publish raises a counter of this rank or of the root, and wakes the ranks that
 // sleep on it.
 func (h *Host) publish(owner int, word *atomic.Uint32, value uint32) {
 	word.Store(value)
-	sleepers := h.sleepers(owner)
+	sleepers := h.wakes
+	if owner != h.me {
+		sleepers = h.sleepers(owner)
+	}
 	for i := range sleepers {
-		for set := sleepers[i].Load(); set != 0; set &= set - 1 {
-			member := h.members[i*64+bits.TrailingZeros64(set)]
-			h.waiter.Context.NotifyMember(member)
+		if set := sleepers[i].Load(); set != 0 {
+			h.wake(h.members[i*64:], set)
 		}
+	}
+}
+
+func (h *Host) wake(members []world.Rank, set uint64) {
+	for ; set != 0; set &= set - 1 {
+		member := members[bits.TrailingZeros64(set)]
+		h.waiter.Context.NotifyMember(member)
 	}
 }
 

@@ -73,6 +73,7 @@ type Host struct {
 	stride   int // from one rank's part to the next
 	slotSize int
 	calls    uint32
+	wakes    []atomic.Uint64 // this rank's sleepers
 	nodes    []node
 	path     []branch // from this rank to the root of the tree
 
@@ -106,6 +107,7 @@ func NewHost(control *shm.Region, members []world.Rank, domains []shm.Domains, m
 func newHost(control []byte, members []world.Rank, domains []shm.Domains, me, slotPayload int, w *match.Waiter) *Host {
 	h := &Host{me: me, members: members, domains: domains, waiter: w, control: control, slotSize: apart + slotPayload}
 	h.stride, _ = ControlSize(len(members), slotPayload)
+	h.wakes = h.sleepers(me)
 	if len(members) > MaxFlat {
 		h.nodes = unsafe.Slice((*node)(unsafe.Pointer(&control[(h.root()+1)*h.stride])), len(members))
 		h.path = pathFrom(me, buildTree(domains))

@@ -1,11 +1,14 @@
 package shmalgo
 
 import (
+	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 )
 
@@ -39,4 +42,27 @@ func TestTreeOfUnboundRanksIsShallow(t *testing.T) {
 			assert.Equal(t, tree[len(tree)-1], path[len(path)-1])
 		}
 	}
+}
+
+// The ranks come in each rotation, so the odd one is the last at its node in some.
+func TestTreeFindsAnyRankThatDiffers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hosts := newHosts(t, 12, 0)
+		for round := range len(hosts) * len(hosts) {
+			var ranks sync.WaitGroup
+			for i := range hosts {
+				h, s := hosts[(i+round)%len(hosts)], &call.Signature{Pattern: call.Barrier}
+				if h.me == round/len(hosts) {
+					s.Detail = 1
+				}
+				ranks.Go(func() {
+					same, err := agree(h, s)
+					assert.NoError(t, err)
+					assert.False(t, same, "round %d", round)
+				})
+				synctest.Wait()
+			}
+			ranks.Wait()
+		}
+	})
 }

@@ -81,9 +81,14 @@ func (t *Team) handOut(dst, src []byte, from int) error {
 // allReduceByLeaders goes by segments, so that a host works on one while the network
 // has another.
 func (t *Team) allReduceByLeaders(c *call.Call) error {
+	const size = shmalgo.MaxSegment // shorter ones lose more on the network than they overlap
 	buf, unit := c.Dst.Data, c.Type.Size
-	size := min(max(len(buf)/4, MinNative), shmalgo.MaxSegment) / (4 << 10) * (4 << 10)
-	across := func(segment []byte) error { return t.allReduceAmong(&t.leaders, c, segment) }
+	across := func(segment []byte) error {
+		if len(t.Hosts) == 2 { // one exchange, which no hardware shortens, and no barrier
+			return t.leaders.AllReduce(segment, unit, c.Kernel)
+		}
+		return t.allReduceAmong(&t.leaders, c, segment)
+	}
 	switch {
 	case !t.leadsAcrossHosts():
 		return t.host.FollowAllReduce(buf, size, unit, c.Kernel, orderOf(c))
