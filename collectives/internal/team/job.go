@@ -37,6 +37,7 @@ type Config struct {
 	Host      string           // this rank's host, for people
 	Machine   string           // tells apart hosts of one name
 	Cores     string           // those of the machine that this rank may run on
+	Domains   shm.Domains      // that hold those cores
 	Memory    shm.Source       // nil turns shared memory off, on all ranks
 	Policy    *progress.Policy // nil to go by the cores
 	Output    io.Writer        // of Print
@@ -59,8 +60,9 @@ type Job struct {
 	Config
 	Endpoint *match.Endpoint
 
-	ranks     []Rank   // all, in order
-	hosts     []uint64 // of each job rank
+	ranks     []Rank               // all, in order
+	hosts     []uint64             // of each job rank
+	domains   map[Rank]shm.Domains // of those on this host
 	hostNames atomic.Pointer[func(Rank) string]
 	printer   printer
 	watchdog  watchdog

@@ -13,19 +13,23 @@ func (t *Team) move(c *call.Call) error {
 	defer func() { t.large = call.Call{} }()
 
 	op := &operations[c.Pattern]
+	total, small := t.packedTotal(c)
+	packs := op.packed != nil && small
 	byStages := op.onHost
 	if len(t.Hosts) > 1 {
 		byStages = op.byLeaders
 	}
-	if t.Shared && byStages != nil && t.fitsStages(c) {
-		if t.staging == untried {
-			if err := t.mapStages(); err != nil {
-				return err
-			}
+	staging := t.Shared && (byStages != nil || packs) && t.fitsStages(c)
+	if staging && t.staging == untried {
+		if err := t.mapStages(); err != nil {
+			return err
 		}
-		if t.staging == staged {
-			return byStages(t, &t.large)
-		}
+	}
+	switch staging = staging && t.staging == staged; {
+	case packs && (!staging || len(t.Hosts) > 1):
+		return t.movePacked(&t.large, total, staging, op.packed)
+	case staging:
+		return byStages(t, &t.large)
 	}
 	return op.byMessages(t, &t.large)
 }
@@ -34,6 +38,11 @@ func (t *Team) fitsStages(c *call.Call) bool {
 	unit := 1
 	if c.Kernel != nil {
 		unit = c.Type.Size
+	}
+	// Steps go by the longest part, and every rank takes them all. Messages cost only
+	// those who have something to move.
+	if c.Uneven && c.Pattern == call.AllToAll && t.fullest > shmalgo.MaxFlat && c.BlockSize()*t.fullest > shmalgo.StageSize {
+		return false
 	}
 	return shmalgo.Fits(t.fullest, unit) && !t.needsRankOrder(c)
 }
@@ -69,17 +78,29 @@ func (t *Team) handOut(dst, src []byte, from int) error {
 	return t.host.Broadcast(dst, src, len(src), from)
 }
 
+// allReduceByLeaders goes by segments, so that a host works on one while the network
+// has another.
 func (t *Team) allReduceByLeaders(c *call.Call) error {
-	buf := c.Dst.Data
-	if err := t.reduceToLeader(c, buf, buf); err != nil {
-		return err
+	const size = shmalgo.MaxSegment // shorter ones lose more on the network than they overlap
+	buf, unit := c.Dst.Data, c.Type.Size
+	across := func(segment []byte) error {
+		if len(t.Hosts) == 2 { // one exchange, which no hardware shortens, and no barrier
+			return t.leaders.AllReduce(segment, unit, c.Kernel)
+		}
+		return t.allReduceAmong(&t.leaders, c, segment)
 	}
-	if t.leadsAcrossHosts() {
-		if err := t.allReduceAmong(&t.leaders, c); err != nil {
+	switch {
+	case !t.leadsAcrossHosts():
+		return t.host.FollowAllReduce(buf, size, unit, c.Kernel, orderOf(c))
+	case t.host != nil:
+		return t.host.LeadAllReduce(buf, size, unit, c.Kernel, across)
+	}
+	for _, segment := range call.Segments(buf, size, unit) {
+		if err := across(segment); err != nil {
 			return err
 		}
 	}
-	return t.handOut(buf, buf, 0)
+	return nil
 }
 
 // reduceByLeaders goes by segments: a leader may not use its own buffer.
