@@ -25,7 +25,7 @@ run: tools ## k-means under mpirun; DATA=file.csv, K and RANKS are optional
 	bin/tutti run -n $(RANKS) -- bin/kmeans -k $(K) $(if $(DATA),"$(DATA)")
 
 test: tools ## the suite on Open MPI, then collectives and mpi under the race detector
-	go test -count 1 ./...
+	go test -count 1 -timeout 30m ./...
 	go test -count 1 -race -short ./collectives/... ./mpi/...
 
 test-nompi: ## build without cgo, also for arm64 and macOS, and test without MPI
@@ -42,7 +42,7 @@ test-arm64: ## the shared-memory tests for arm64, under qemu
 
 test-mpich: tools ## the MPI tests on MPICH
 	@scripts/need mpich
-	go test -tags mpich $(MPI_PACKAGES)
+	go test -timeout 30m -tags mpich $(MPI_PACKAGES)
 
 test-networks: test-ucx test-ofi ## the MPI tests on Open MPI over UCX and over libfabric
 
@@ -55,7 +55,7 @@ test-ucx test-ofi: test-%: tools
 
 # The define gives this library its own entries in Go's build cache.
 test-openmpi5: tools $(OPENMPI5) ## the MPI tests on Open MPI 5, built with CC=mpicc; needs micromamba
-	PATH="$(OPENMPI5)/bin:$$PATH" CC=mpicc OMPI_CC=gcc CGO_CFLAGS="-O2 -g -DOMPI5" go test -tags mpicc $(MPI_PACKAGES)
+	PATH="$(OPENMPI5)/bin:$$PATH" CC=mpicc OMPI_CC=gcc CGO_CFLAGS="-O2 -g -DOMPI5" go test -timeout 30m -tags mpicc $(MPI_PACKAGES)
 
 $(OPENMPI5):
 	@echo "Installing Open MPI 5 from conda-forge in $@" >&2

@@ -83,6 +83,10 @@ func TestSlowRankIsNoDeadlock(t *testing.T) {
 			r := g.IBarrier(ctx)
 			return cmp.Or(steps(beSlow, sendTo(1))(ctx, g), r.Wait())
 		}, steps(receiveFrom(0), inBarrier), inBarrier),
+		"a leader's collective in the background": byRank(func(ctx context.Context, g *collectives.Group) error {
+			r := g.IBarrier(ctx)
+			return cmp.Or(receiveFrom(1)(ctx, g), r.Wait())
+		}, steps(inBarrier, sendTo(0)), steps(beSlow, inBarrier)),
 		"one of two requests": byRank(func(ctx context.Context, g *collectives.Group) error {
 			first, second := collectives.IRecv(ctx, g, []int{0}, 1), collectives.IRecv(ctx, g, []int{0}, 2)
 			return cmp.Or(errorOf(collectives.WaitAny(first, second)), sendTo(1)(ctx, g), collectives.WaitAll(first, second))

@@ -29,6 +29,10 @@ func checkBufferOfAReceive(t *testing.T, g *collectives.Group) {
 	} {
 		require.ErrorIs(t, err, collectives.ErrOverlap, "call %d", i)
 	}
+	parts[0] = buf[:0]
+	clear(parts[1:])
+	require.NoError(t, collectives.AllGatherVInto(ctx, g, parts, make([]int, 11)))
+	require.NotSame(t, &buf[0], &parts[0][0], "a part does not grow into it")
 	require.NoError(t, collectives.AllReduce(ctx, g, buf[:10], collectives.Sum))
 	require.NoError(t, collectives.Send(ctx, g, buf[20:30], next))
 	require.NoError(t, receiving.Wait())

@@ -188,7 +188,7 @@ func resize[T any](g *Group, dst [][]T, heads heads, pattern call.Pattern) {
 	}
 	for i := range dst {
 		h, _ := heads.at(s.received, i)
-		if dst[i] == nil || cap(dst[i]) < h.count {
+		if dst[i] == nil || cap(dst[i]) < h.count || g.checkBuffer(elem.Bytes(dst[i][:h.count]), true) != nil {
 			dst[i] = slices.Grow([]T{}, max(h.count, cap(dst[i])+cap(dst[i])/4))[:h.count]
 			continue
 		}

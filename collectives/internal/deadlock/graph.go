@@ -83,5 +83,13 @@ func (w Wait) mayEnd(stuck map[Rank]*State, groups map[uint64]summary) bool {
 	case known && g.entered < w.Number:
 		return false
 	}
-	return stuck[w.Peer] == nil
+	peer := stuck[w.Peer]
+	return peer == nil || w.Number > 0 && peer.startedForLater(w)
+}
+
+// startedForLater reports whether the rank has entered w's collective, but waits for
+// something else. Its part then goes on in the background.
+func (s *State) startedForLater(w Wait) bool {
+	return slices.ContainsFunc(s.Groups, func(m Membership) bool { return m.Group == w.Group && m.Entered >= w.Number }) &&
+		!slices.ContainsFunc(s.Waits, func(own Wait) bool { return own.Group == w.Group && own.Number == w.Number })
 }
