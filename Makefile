@@ -10,7 +10,7 @@ OPENMPI5 ?= $(CURDIR)/.cache/openmpi5
 
 # The packages whose tests depend on which MPI is linked.
 MPI_PACKAGES := ./mpi/... ./csrc ./collectives ./collectives/grouptest ./collectives/checkpoint ./collectives/command \
-	./collectives/matrix ./examples/... ./cmd/tutti
+	./collectives/matrix ./collectives/grid ./examples/... ./cmd/tutti
 
 .PHONY: help run test test-nompi test-arm64 test-mpich test-openmpi5 test-networks test-ucx test-ofi test-large test-scale test-mutants soak lint bench tools
 

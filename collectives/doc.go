@@ -1,5 +1,5 @@
-// Package collectives has the collective operations of MPI, checked: a mistake
-// is an error on every rank, never a hang or a wrong result.
+// Package collectives has the collective operations and messages of MPI, checked:
+// a mistake is an error or a report, not a silent hang or a wrong result.
 //
 // Start with [Main]. The same program runs under mpirun or srun, over TCP with
 // no MPI at all, alone, and in a unit test (see package grouptest). Ranks on
@@ -22,9 +22,15 @@
 //
 // Slices are used in place, and the destination comes before the source; they
 // may overlap. A call owns its buffers until it returns, and a [Request] until
-// it is done. Elements are numbers, bools, or structs and arrays of those.
+// it is done; a call that would disturb those gets [ErrOverlap]. Elements are numbers, bools, or structs and arrays of those.
 // Values that hold pointers go through the calls named Value or Values, which
 // deliver them exactly or refuse them.
+//
+// # Finding mistakes
+//
+// Ranks that wait for each other are logged within seconds, each with its call and
+// line. [WithStrict] makes that and other suspected mistakes errors, and
+// TUTTI_PROFILE=1 shows where the time goes.
 //
 // # Goroutines
 //
