@@ -61,6 +61,10 @@ func (m *matching) match(stored, want *plan) (p *plan, f *fault) {
 	if stored.kind != want.kind || stored.length != want.length || want.elem == nil && want.kind != kindStruct {
 		return want, comparison{}.compare(stored, want)
 	}
+	// Fields that are left over are measured with their struct, so that their sum cannot overflow.
+	if f := stored.measureStored(0); f != nil {
+		return nil, f
+	}
 	p = &plan{kind: want.kind, length: want.length, key: want.key, typ: want.typ, size: want.size}
 	m.plans[[2]*plan{stored, want}], m.readAs[stored] = p, p
 	switch want.kind {
@@ -83,9 +87,6 @@ func (m *matching) matchFields(p *plan, stored, want []field) (f *fault) {
 	for _, s := range stored {
 		i := slices.IndexFunc(p.missing, func(w field) bool { return w.name == s.name })
 		if i < 0 {
-			if f := s.plan.measureStored(0); f != nil {
-				return f
-			}
 			p.fields = append(p.fields, field{name: s.name, plan: &plan{kind: kindLeftOver, elem: s.plan, least: s.plan.least, measured: true}})
 			continue
 		}

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"encoding/binary"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -90,6 +91,16 @@ func TestEveryKindCanBeLeftOver(t *testing.T) {
 	assert.Equal(t, []int16{1, 2}, got.A)
 	assert.Same(t, &got.A[0], &got.B[0])
 	assert.Equal(t, Changes{LeftOver: []string{".Gone", ".Also"}}, changes)
+}
+
+// Each size fits in an int, and their sum does not.
+func TestLeftOverFieldsOfAbsurdSize(t *testing.T) {
+	small := &plan{kind: kindOf(reflect.TypeFor[int8]()), index: 3}
+	huge := &plan{kind: kindArray, length: 1<<62 - 1, elem: small, index: 2}
+	element := &plan{kind: kindStruct, index: 1, fields: []field{{name: "A", plan: small}, {name: "X", plan: huge}, {name: "Y", plan: huge}, {name: "Z", plan: huge}}}
+	data := binary.AppendUvarint(headerOf([]*plan{{kind: kindSlice, elem: element}, element, huge, small}), markNew+1<<60)
+	_, err := byName(new([]struct{ A int8 }), data)
+	assert.ErrorIs(t, err, ErrDamaged)
 }
 
 func TestAFieldTiedToOneThatIsLeftOver(t *testing.T) {

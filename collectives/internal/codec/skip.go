@@ -15,6 +15,9 @@ var skippedObject = reflect.TypeFor[struct{ skipped bool }]()
 // maxSkipDepth counts structs and arrays too.
 const maxSkipDepth = 8 * maxDepth
 
+// maxStoredSize leaves room to add the size of a map's key.
+const maxStoredSize = math.MaxInt / 2
+
 // measureStored is measure for a plan from a header, which may be nonsense. For
 // such a plan, raw means that every value takes exactly least bytes.
 func (p *plan) measureStored(depth int) *fault {
@@ -29,7 +32,7 @@ func (p *plan) measureStored(depth int) *fault {
 		if f := part.measureStored(depth + 1); f != nil {
 			return f
 		}
-		if part.least > 0 && n > (math.MaxInt-p.least)/part.least {
+		if part.least > 0 && n > (maxStoredSize-p.least)/part.least {
 			return damaged("a type is too large")
 		}
 		p.least, p.raw = p.least+n*part.least, p.raw && part.raw
