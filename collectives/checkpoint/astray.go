@@ -20,10 +20,17 @@ const (
 
 var errOnlyBelow = errors.New("it holds no versions")
 
-var likeAVersion = regexp.MustCompile(`^v\d+(-[0-9a-f]*)?$`)
+// likeAVersion also matches a name cut short, and a pattern that no shell expanded.
+var likeAVersion = regexp.MustCompile(`^(damaged-)?v[\d*?]+(-[0-9a-f*?]*)?$`)
+
+// stray is what a script or a settings file may leave around a path.
+const stray = " \t\r\n\"'"
 
 // checkNotAstray refuses a path that holds no versions, but leads to some.
 func (d directory) checkNotAstray() error {
+	if d.holdsVersions() {
+		return nil
+	}
 	existing, err := d.nearestExisting()
 	if err != nil {
 		return err
@@ -35,14 +42,18 @@ func (d directory) checkNotAstray() error {
 		}
 		return fmt.Errorf("%s is one version's own directory: use OpenReadOnly to load it, and save elsewhere", existing)
 	}
+	if meant := d.tidied(); meant != d && !d.wasOpened() && (meant.holdsVersions() || meant.isVersion()) {
+		return fmt.Errorf("%q holds no versions, but %q holds checkpoints", d, meant)
+	}
 	if existing == d {
 		return d.checkBelow()
 	}
-	if likeAVersion.MatchString(d.base()) && d.parent().holdsVersions() {
-		return fmt.Errorf("there is no version of that name in %s: open that directory", d.parent())
+	missing := d
+	for missing.parent() != existing {
+		missing = missing.parent()
 	}
-	if meant := d.tidied(); meant.holdsVersions() {
-		return fmt.Errorf("%q does not exist, but %q holds checkpoints", d, meant)
+	if likeAVersion.MatchString(strings.Trim(missing.base(), stray)) && existing.holdsVersions() {
+		return fmt.Errorf("there is no version of that name in %s: open that directory", existing)
 	}
 	return nil
 }
@@ -52,7 +63,7 @@ func (d directory) checkNotAstray() error {
 func (d directory) tidied() directory {
 	path := "/"
 	for part := range strings.SplitSeq(string(d), "/") {
-		switch tidy := strings.Trim(part, " \t\r\n\"'"); {
+		switch tidy := strings.Trim(part, stray); {
 		case tidy == "~":
 			path, _ = os.UserHomeDir()
 		case tidy == "" && part != "", tidy == "file:": // an absolute path follows, or nothing
@@ -68,12 +79,8 @@ func (d directory) tidied() directory {
 
 // checkBelow refuses a directory without versions that has some further down.
 func (d directory) checkBelow() error {
-	if d.holdsVersions() {
-		return nil
-	}
 	// One that a job has opened before may well have other stores in it.
-	_, err := os.Stat(d.join(lockName))
-	used := err == nil
+	used := d.wasOpened()
 
 	budget := searchEntries
 	for level, depth := []directory{d}, 0; len(level) > 0 && depth <= searchDepth; depth++ {

@@ -56,11 +56,15 @@ type sizedFile struct {
 }
 
 func openSized(path string) (*sizedFile, error) {
-	f, err := os.Open(path)
+	// Without O_NONBLOCK, a named pipe would keep this waiting.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	info, err := f.Stat()
+	if err == nil && info.Mode()&os.ModeNamedPipe != 0 {
+		err = damagef("it is a named pipe")
+	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}

@@ -70,7 +70,7 @@ func newIndexReader(r io.Reader) (*indexReader, error) {
 		e := indexEntry{Array: Array{Name: x.text(), Element: x.text(), ElementSize: x.number(maxElementSize)}, Count: x.number(math.MaxInt)}
 		e.Shape = make([]int, x.number(maxDims))
 		x.numbers(e.Shape)
-		x.require(e.check() == nil)
+		x.require(e.check() == nil && (len(x.entries) == 0 || x.entries[len(x.entries)-1].Name < e.Name))
 		x.entries = append(x.entries, e)
 	}
 	return x, x.err
@@ -133,3 +133,15 @@ func (x *indexReader) boxes(e indexEntry, keep func(region.Box) bool) (kept []st
 
 // everyBox is the keep that keeps all.
 func everyBox(region.Box) bool { return true }
+
+// wholeArray reads the boxes of e, which must come next, and must make the array.
+func (x *indexReader) wholeArray(e indexEntry) ([]storedBox, error) {
+	stored, err := x.boxes(e, everyBox)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkCover(e.Array, stored); err != nil {
+		return nil, damagef("%w", err)
+	}
+	return stored, nil
+}

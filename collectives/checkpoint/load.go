@@ -135,6 +135,9 @@ func (s *Store) loadFirstWhole(ctx context.Context, st state, holdings []holding
 			return errOvertaken
 		}
 		err = fmt.Errorf("version %d: %w", v.Number, err)
+		if !errors.Is(err, ErrDamaged) && len(damage) > 0 {
+			return fmt.Errorf("%w; it was tried because of %s", err, strings.Join(damage, "; "))
+		}
 		if !errors.Is(err, ErrDamaged) || s.Pin != 0 {
 			return err
 		}

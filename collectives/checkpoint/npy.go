@@ -71,12 +71,16 @@ func (v Version) find(name string) (a Array, stored []storedBox, err error) {
 	err = v.from.readIndex(func(x *indexReader) (err error) {
 		lacking = x.lacks(name)
 		for _, e := range x.entries {
-			if stored, err = x.boxes(e, func(region.Box) bool { return e.Name == name }); err != nil || e.Name == name {
+			if e.Name == name {
 				a, lacking = e.Array, nil
-				break
+				stored, err = x.wholeArray(e)
+				return err
+			}
+			if _, err := x.boxes(e, func(region.Box) bool { return false }); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return a, nil, err
@@ -95,16 +99,23 @@ var scalars = func() map[string]reflect.Type {
 }()
 
 func (a Array) npyHeader() ([]byte, error) {
-	shape, element := slices.Clone(a.Shape), a.Element
+	shape, element, size := slices.Clone(a.Shape), a.Element, a.ElementSize
+	misfit := a.errorf("%w", damagef("%.200q does not take %d bytes", a.Element, a.ElementSize))
 	for strings.HasPrefix(element, "[") && len(shape) <= 2*maxDims {
 		var length string
 		length, element, _ = strings.Cut(element[1:], "]")
-		n, _ := strconv.Atoi(length) // structure wrote it
-		shape = append(shape, n)
+		n, _ := strconv.Atoi(length) // nonsense gives 0
+		if n < 1 || size%n != 0 {
+			return nil, misfit
+		}
+		shape, size = append(shape, n), size/n
 	}
 	t, ok := scalars[element]
 	if !ok {
 		return nil, a.errorf("a .npy file holds numbers or bools, not %s", a.Element)
+	}
+	if int(t.Size()) != size {
+		return nil, misfit
 	}
 	dtype, err := npy.DType(t)
 	return npy.Encode(dtype, shape), err

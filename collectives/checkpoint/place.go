@@ -63,22 +63,27 @@ func (p place) source(v version) source {
 	return source{p.dir.committed(v), v}
 }
 
-// absolute is filepath.Abs, but for "link/..", which it reads as the system does.
+// absolute is filepath.Abs, but for "link/..", which it reads as the system does. All
+// ranks call it, so it otherwise leaves the directory alone: an NFS client that looked
+// before the coordinator made it would remember that it is absent.
 func absolute(path string) (directory, error) {
 	if path == "" {
 		return "", errors.New("the directory's name is empty")
 	}
 	spelled, err := filepath.Abs(path)
-	if err != nil || directory(spelled).holdsVersions() {
-		return directory(spelled), err
+	if err != nil {
+		return "", err
 	}
 	if !filepath.IsAbs(path) {
 		wd, _ := os.Getwd() // Abs has just had it
 		path = wd + "/" + path
 	}
 	if i := strings.LastIndex(path+"/", "/../"); i >= 0 {
-		if up, err := filepath.EvalSymlinks(path[:i+len("/..")]); err == nil {
-			return directory(filepath.Join(up, path[i+len("/.."):])), nil
+		above, below := path[:i+len("/..")], path[i+len("/.."):]
+		up, err := filepath.EvalSymlinks(above)
+		// Earlier releases took the path as it is spelled, and may have saved there.
+		if err == nil && directory(up) != directory(filepath.Clean(above)).resolved() && !directory(spelled).holdsVersions() {
+			return directory(filepath.Join(up, below)), nil
 		}
 	}
 	return directory(spelled), nil
@@ -101,15 +106,16 @@ func (d directory) isVersion() bool {
 	if info, err := os.Stat(string(d)); err != nil || !info.IsDir() {
 		return false
 	}
-	if name := d.resolved().base(); versionName.MatchString(strings.TrimPrefix(name, damagedPrefix)) || partialName.MatchString(name) {
+	name := d.resolved().base()
+	named := versionName.MatchString(strings.TrimPrefix(name, damagedPrefix)) || partialName.MatchString(name)
+	if named && !d.wasOpened() && !d.holdsVersions() { // a store may be named by a date and a hash
 		return true
 	}
-	// Without O_NONBLOCK, a named pipe would keep this waiting.
-	f, err := os.OpenFile(d.join(globalName), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := openSized(d.join(globalName))
 	if err != nil {
 		return false
 	}
-	defer f.Close() //nolint:errcheck // it is only read
+	defer f.close()
 	first := make([]byte, len(magic))
 	_, err = io.ReadFull(io.NewSectionReader(f, 0, int64(len(magic))), first)
 	return err == nil && string(first) == magic
@@ -118,6 +124,11 @@ func (d directory) isVersion() bool {
 func (d directory) holdsVersions() bool {
 	versions, _ := d.versions() // what cannot be listed is reported when it is used
 	return len(versions) > 0
+}
+
+func (d directory) wasOpened() bool {
+	_, err := os.Stat(d.join(lockName))
+	return err == nil
 }
 
 // mustExist names what keeps d from being a directory that can be listed.

@@ -35,37 +35,46 @@ func TestWrongPathsNeverStartAfresh(t *testing.T) {
 		require.NoError(t, os.CopyFS(copied, os.DirFS(own)))
 	}
 	overwrite(t, "left/"+lockName, nil)
-	for link, target := range map[string]string{"latest": own, "dangling": "/not/mounted", "loop": "loop"} {
+	for link, target := range map[string]string{"latest": own, "dangling": "/not/mounted", "loop": "loop", "made": dir} {
 		require.NoError(t, os.Symlink(target, link))
 	}
+	require.NoError(t, os.Mkdir("made\r", 0o777)) // by the script that has the stray character
 	before := tree(t, root)
 
 	ownDirectory := "is one version's own directory: open " + dir + " to resume"
 	for path, message := range map[string]string{
-		own:                                 ownDirectory,
-		own + "/":                           ownDirectory,
-		own + "/new/deeper":                 ownDirectory,
-		"latest":                            ownDirectory,
-		dir + "/partial-0123456789abcdef":   ownDirectory,
-		"kept/best":                         "is one version's own directory: use OpenReadOnly",
-		"kept":                              `its only version is under another name, "best"`,
-		"left":                              `its only version is under another name, "damaged-v`,
-		"runs/a":                            "it holds no versions, but " + dir + " does",
-		"runs":                              "it holds no versions, but " + dir + " does",
-		dir + "/v00000002":                  "there is no version of that name in " + dir,
-		dir + "/v00000009-0123456789abcdef": "there is no version of that name in " + dir,
-		own + "/global":                     own + "/global is a file: not a directory; the checkpoints are in " + dir,
-		dir + "/tutti.lock/x":               dir + "/tutti.lock is a file: not a directory; the checkpoints are in " + dir,
-		dir + "\r":                          `does not exist, but "` + dir + `" holds checkpoints`,
-		dir + "/ ":                          "holds checkpoints",
-		" " + dir:                           "holds checkpoints",
-		`"` + dir + `"`:                     "holds checkpoints",
-		"'runs/a/saved'":                    "holds checkpoints",
-		"~/runs/a/saved":                    "holds checkpoints",
-		"file://" + dir:                     "holds checkpoints",
-		"dangling":                          root + "/dangling is a symbolic link to /not/mounted: no such file",
-		"dangling/saved":                    root + "/dangling is a symbolic link to /not/mounted: no such file",
-		"loop/saved":                        root + "/loop is a symbolic link to loop: too many levels",
+		own:                                   ownDirectory,
+		own + "/":                             ownDirectory,
+		own + "/new/deeper":                   ownDirectory,
+		"latest":                              ownDirectory,
+		dir + "/partial-0123456789abcdef":     ownDirectory,
+		"kept/best":                           "is one version's own directory: use OpenReadOnly",
+		"kept":                                `its only version is under another name, "best"`,
+		"left":                                `its only version is under another name, "damaged-v`,
+		"runs/a":                              "it holds no versions, but " + dir + " does",
+		"runs":                                "it holds no versions, but " + dir + " does",
+		dir + "/v00000002":                    "there is no version of that name in " + dir,
+		dir + "/v00000009-0123456789abcdef":   "there is no version of that name in " + dir,
+		own + "/global":                       own + "/global is a file: not a directory; the checkpoints are in " + dir,
+		dir + "/tutti.lock/x":                 dir + "/tutti.lock is a file: not a directory; the checkpoints are in " + dir,
+		dir + "\r":                            `holds no versions, but "` + dir + `" holds checkpoints`,
+		own + "\r":                            "holds checkpoints",
+		"'" + own + "'":                       "holds checkpoints",
+		"made\r":                              "holds checkpoints",
+		dir + "/v*":                           "there is no version of that name in " + dir,
+		dir + "/v00000002-*":                  "there is no version of that name in " + dir,
+		dir + "/v00000009-0123456789abcdef\n": "there is no version of that name in " + dir,
+		dir + "/v00000009-0123456789abcdef/global":  "there is no version of that name in " + dir,
+		dir + "/damaged-v00000009-0123456789abcdef": "there is no version of that name in " + dir,
+		dir + "/ ":       "holds checkpoints",
+		" " + dir:        "holds checkpoints",
+		`"` + dir + `"`:  "holds checkpoints",
+		"'runs/a/saved'": "holds checkpoints",
+		"~/runs/a/saved": "holds checkpoints",
+		"file://" + dir:  "holds checkpoints",
+		"dangling":       root + "/dangling is a symbolic link to /not/mounted: no such file",
+		"dangling/saved": root + "/dangling is a symbolic link to /not/mounted: no such file",
+		"loop/saved":     root + "/loop is a symbolic link to loop: too many levels",
 	} {
 		openFails(t, func(collectives.Rank) string { return path }, func(t *testing.T, err error) { assert.ErrorContains(t, err, message, path) })
 	}
@@ -83,6 +92,15 @@ func TestWrongPathsNeverStartAfresh(t *testing.T) {
 	for _, fresh := range []string{"runs", "runs/a/beside", dir + "/within"} {
 		inStore(t, fresh, 1, func(r rank) { r.save(1) })
 	}
+}
+
+func TestAStoreMayBeNamedLikeAVersion(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "v20240131-0123456789abcdef") // a date and a hash
+	inStore(t, dir, 1, func(r rank) { assert.Zero(r, r.Version()) })
+	inStore(t, dir, 1, func(r rank) { r.save(1) })
+	require.NoError(t, os.Remove(filepath.Join(dir, lockName)))
+	inReadOnly(t, dir, 1, func(r rank) { r.loads(1) })
+	inStore(t, dir, 1, func(r rank) { r.loads(1) })
 }
 
 // withOwnMounts starts one process that may mount file systems for itself alone.

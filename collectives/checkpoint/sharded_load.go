@@ -15,8 +15,9 @@ import (
 // It reads and verifies little more than their bytes.
 //
 // An array that the version lacks, or has with another shape or element type, is an
-// error on all ranks that names it. That leaves the boxes untouched, as does a
-// directory with no version. After other errors their contents are undefined.
+// error on all ranks that names it. That leaves the boxes untouched, unless a damaged
+// version was tried first, and so does a directory with no version. After other errors
+// their contents are undefined.
 func (s *Store) LoadSharded(ctx context.Context, global, local any, shards ...Shard) (version uint64, err error) {
 	return s.loadNewest(ctx, state{global: global, local: local, sharded: true, shards: shards})
 }
@@ -62,6 +63,25 @@ func (g *gather) fetch(b storedBox) fetch {
 	return fetch{b, &g.Array, within, g}
 }
 
+// filledBy reports whether the stored boxes hold each element that g needs once.
+func (g *gather) filledBy(stored []storedBox) bool {
+	if _, _, found := region.Overlap(boxesOf(stored)); found {
+		return false
+	}
+	missing := 0
+	for _, m := range g.boxes {
+		missing += m.Volume()
+	}
+	for _, b := range stored {
+		g.needs(b.Box)
+		for _, i := range g.meeting {
+			g.part.Intersect(g.boxes[i].Box, b.Box)
+			missing -= g.part.Volume()
+		}
+	}
+	return missing == 0
+}
+
 // fits checks that the index has each array of holdings, in the same form.
 func (x *indexReader) fits(holdings []holding) error {
 	saved := map[string]Array{}
@@ -89,6 +109,9 @@ func (x *indexReader) fetches(holdings []holding) (fetches []fetch, err error) {
 		sources, err := x.boxes(e, func(b region.Box) bool { return g != nil && g.needs(b) })
 		if err != nil {
 			return nil, err
+		}
+		if g != nil && !g.filledBy(sources) {
+			return nil, e.errorf("%w", damagef("its boxes overlap or leave a gap"))
 		}
 		for _, b := range sources {
 			fetches = append(fetches, g.fetch(b))

@@ -266,6 +266,17 @@ func TestDamagedShardsTakeTheWholeVersionBack(t *testing.T) {
 	}
 }
 
+func TestAnOlderVersionThatDoesNotFitNamesTheDamage(t *testing.T) {
+	inStore(t, saved(t, 2, 1), 2, func(r rank) {
+		r.saveField(2)
+		r.onceForAll(func() { overwrite(r, filepath.Join(versionDir(r, string(r.dir), 2), shardsName(1)), nil) })
+		_, err := r.LoadSharded(r.ctx, new(model), nil, r.rows())
+		assert.ErrorContains(r, err, `"field": it was not saved`)
+		assert.ErrorContains(r, err, `version 2: rank 1: array "field": file shards-1: damaged`)
+		assert.NotErrorIs(r, err, ErrDamaged)
+	})
+}
+
 func TestMoreFilesThanMayBeOpen(t *testing.T) {
 	const ranks = maxOpenFiles + 3
 	dir := t.TempDir()

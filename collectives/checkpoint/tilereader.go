@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/tutti-hpc/tutti/collectives"
@@ -36,23 +35,23 @@ type fetch struct {
 // A tileReader reads the shards of one version. It must be closed.
 type tileReader struct {
 	source
-	files  map[collectives.Rank]*os.File
+	files  map[collectives.Rank]*sizedFile
 	buffer []byte
 	sum    tileSum
 }
 
 func newTileReader(from source) *tileReader {
-	return &tileReader{source: from, files: map[collectives.Rank]*os.File{}}
+	return &tileReader{source: from, files: map[collectives.Rank]*sizedFile{}}
 }
 
-func (r *tileReader) file(rank collectives.Rank) (f *os.File, err error) {
+func (r *tileReader) file(rank collectives.Rank) (f *sizedFile, err error) {
 	if f = r.files[rank]; f != nil {
 		return f, nil
 	}
 	if len(r.files) == maxOpenFiles {
 		r.close()
 	}
-	if f, err = os.Open(r.dir.join(shardsName(rank))); err == nil {
+	if f, err = openSized(r.dir.join(shardsName(rank))); err == nil {
 		r.files[rank] = f
 	}
 	return f, err
@@ -60,7 +59,7 @@ func (r *tileReader) file(rank collectives.Rank) (f *os.File, err error) {
 
 func (r *tileReader) close() {
 	for _, f := range r.files {
-		_ = f.Close() // it was only read
+		f.close()
 	}
 	clear(r.files)
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/tutti-hpc/tutti/world"
 )
 
-// Verify reads all of v but the results of [AllReduce], which a job can compute again. It
-// returns the first fault, which
-// wraps [ErrDamaged] if it lies in the files. For a version that its job has deleted
-// meanwhile, the error wraps [os.ErrNotExist] and not ErrDamaged.
+// Verify reads all of v but the results of [AllReduce], which a job can compute
+// again. It returns the first fault, which wraps [ErrDamaged] if it lies in the files.
+// For a version that its job has deleted meanwhile, the error wraps [os.ErrNotExist]
+// and not ErrDamaged.
 func (v Version) Verify(ctx context.Context) error {
 	if err := v.from.explain(v.from.verify(ctx)); err != nil {
 		return fmt.Errorf("checkpoint: verify version %d: %w", v.Number, err)
@@ -45,7 +45,7 @@ func (from source) verifyShards(ctx context.Context, l label) error {
 	sizes := map[collectives.Rank]int{}
 	err := from.readIndex(func(x *indexReader) error {
 		for _, e := range x.entries {
-			boxes, err := x.boxes(e, everyBox)
+			boxes, err := x.wholeArray(e)
 			if err != nil {
 				return err
 			}
