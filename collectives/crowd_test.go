@@ -14,6 +14,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
+	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
@@ -39,6 +40,9 @@ func checkCrowd(t *testing.T, g *collectives.Group) {
 	}
 	for _, operation := range []string{"AllReduce", "Reduce", "Scan"} {
 		integers[int64]().try(t, g, trial{operation, 100_003, collectives.Sum, 2, 0})
+	}
+	if !testing.Short() { // across hosts, a pipeline of three segments
+		summing(2*shmalgo.MaxSegment+8)(t, g)
 	}
 	inOrder(t, g, checkAllReduceFunc, checkUneven, checkSparse)
 

@@ -134,7 +134,7 @@ func exchanging(steps, block int64) func(shape) cost {
 
 // smallCalls are cheap enough for a job of any size.
 var smallCalls = []growth{
-	{"first large call", func(s shape) cost { return cost{2*s.logP + 3*s.logH, 64*s.logP + 24<<10, 2} }, summing(8 << 10)},
+	{"first large call", func(s shape) cost { return cost{2*s.logP + 3*s.logH, 64*s.logP + 24<<10, 3} }, summing(8 << 10)},
 	{"Barrier", agreeing, func(t *testing.T, g *collectives.Group) { require.NoError(t, g.Barrier(t.Context())) }},
 	{"AllReduce", agreeing, summing(8)},
 	{"Reduce", agreeing, trying("Reduce", 8)},

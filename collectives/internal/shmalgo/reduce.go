@@ -130,12 +130,12 @@ func (h *Host) ReduceScatter(dst []byte, src *call.Blocks, size, unit int, k *ke
 }
 
 // ReduceTo is Reduce with a result on the root alone.
-func (h *Host) ReduceTo(root int, dst, src []byte, unit int, k *kernel.Kernel) error {
+func (h *Host) ReduceTo(root int, dst, src []byte, unit int, k *kernel.Kernel, order Order) error {
 	if h.me != root {
 		dst = nil
 	}
 	if len(h.members) > 2 {
-		return h.Reduce(dst, src, unit, k, AnyOrder)
+		return h.Reduce(dst, src, unit, k, order)
 	}
 	// Of two ranks, one copies while the other combines: sharing the sum would
 	// only add copies.

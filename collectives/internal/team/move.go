@@ -67,7 +67,7 @@ func (t *Team) reduceToLeader(c *call.Call, dst, src []byte) error {
 		copy(dst, src)
 		return nil
 	}
-	return t.host.ReduceTo(0, dst, src, c.Type.Size, c.Kernel)
+	return t.host.ReduceTo(0, dst, src, c.Type.Size, c.Kernel, orderOf(c))
 }
 
 // handOut copies src from one rank of the host to the others that pass a dst.
@@ -78,9 +78,24 @@ func (t *Team) handOut(dst, src []byte, from int) error {
 	return t.host.Broadcast(dst, src, len(src), from)
 }
 
-// allReduceByLeaders goes by segments, so that a host works on one while the network
-// has another.
 func (t *Team) allReduceByLeaders(c *call.Call) error {
+	buf := c.Dst.Data
+	if len(buf) > shmalgo.MaxSegment {
+		return t.allReduceBySegments(c)
+	}
+	if err := t.reduceToLeader(c, buf, buf); err != nil {
+		return err
+	}
+	if t.leadsAcrossHosts() {
+		if err := t.allReduceAmong(&t.leaders, c, buf); err != nil {
+			return err
+		}
+	}
+	return t.handOut(buf, buf, 0)
+}
+
+// allReduceBySegments has a host work on one segment while the network has another.
+func (t *Team) allReduceBySegments(c *call.Call) error {
 	const size = shmalgo.MaxSegment // shorter ones lose more on the network than they overlap
 	buf, unit := c.Dst.Data, c.Type.Size
 	across := func(segment []byte) error {

@@ -33,7 +33,7 @@ var operations = [call.Patterns]operation{
 	call.Reduce: {
 		rooted: true, rootOnly: true, inlineKind: folded,
 		onHost: func(t *Team, c *call.Call) error {
-			return t.host.ReduceTo(int(c.Root), c.Dst.Data, c.Src.Data, c.Type.Size, c.Kernel)
+			return t.host.ReduceTo(int(c.Root), c.Dst.Data, c.Src.Data, c.Type.Size, c.Kernel, orderOf(c))
 		},
 		byLeaders:  (*Team).reduceByLeaders,
 		byMessages: func(t *Team, c *call.Call) error { return t.reduceAmong(&t.all, c, c.Dst.Data, int(c.Root)) },
