@@ -8,7 +8,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 )
 
-// Up to MaxFlat ranks read each other's cache lines, which takes one transfer.
+// MaxFlat is the most ranks that read each other's cache lines, in one transfer.
 // More meet in a combining tree: each counts itself in at a node, the last to come
 // goes on to the parent, and the last at the root releases everybody. No rank
 // waits to pass anything on, so one that is descheduled after it came delays nobody.
