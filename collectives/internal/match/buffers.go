@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -32,6 +33,22 @@ func (b *buffers) conflict(memory []byte, writes bool) *hold {
 		h = b.read.overlapping(start, end)
 	}
 	return h
+}
+
+// unordered is conflict without the holds of ordered calls. No other call holds what one
+// of those writes, so a long queue on one buffer is passed in one step.
+func (b *buffers) unordered(start, end uintptr, writes bool, ordered func(fmt.Stringer) bool) *hold {
+	if start >= end {
+		return nil
+	}
+	switch h := b.written.overlapping(start, end); {
+	case h != nil && ordered(h.owner):
+		return cmp.Or(b.unordered(start, h.start, writes, ordered), b.unordered(h.end, end, writes, ordered))
+	case h == nil && writes:
+		return b.read.overlappingExcept(start, end, ordered)
+	default:
+		return h
+	}
 }
 
 func (b *buffers) refusal(h *hold) error {
@@ -83,8 +100,9 @@ type Holds [2]*hold
 func (e *Endpoint) HoldBuffers(owner fmt.Stringer, written, read []byte, ordered func(other fmt.Stringer) bool) (holds Holds, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for _, h := range (Holds{e.buffers.conflict(written, true), e.buffers.conflict(read, false)}) {
-		if h != nil && !ordered(h.owner) {
+	for i, memory := range [...][]byte{written, read} {
+		start, end := span(memory)
+		if h := e.buffers.unordered(start, end, i == 0, ordered); h != nil {
 			return holds, e.buffers.refusal(h)
 		}
 	}

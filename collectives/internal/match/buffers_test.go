@@ -1,10 +1,13 @@
 package match
 
 import (
+	"cmp"
+	"fmt"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -27,6 +30,31 @@ func TestHoldsFindEveryOverlapAndNoOther(t *testing.T) {
 		found := e.buffers.conflict(wanted, writes)
 		require.Equal(t, slices.ContainsFunc(holds, conflicts), found != nil)
 		require.True(t, found == nil || conflicts(found))
+	}
+}
+
+func TestOrderedCallHidesNoOther(t *testing.T) {
+	e, memory, random := new(Endpoint), make([]byte, 300), rand.New(rand.NewPCG(3, 4))
+	var all []*hold
+	for range 20_000 {
+		group, wanted, writes := time.Month(1+random.IntN(3)), memory[random.IntN(260):][:1+random.IntN(40)], random.IntN(2) == 0
+		start, end := span(wanted)
+		refused := slices.ContainsFunc(all, func(h *hold) bool {
+			return h.owner != group && h.start < end && start < h.end && (writes || h.in == &e.buffers.written)
+		})
+		written, read := wanted, []byte(nil)
+		if !writes {
+			written, read = read, written
+		}
+		holds, err := e.HoldBuffers(group, written, read, func(other fmt.Stringer) bool { return other == group })
+		require.Equal(t, refused, err != nil)
+		if err == nil {
+			all = append(all, cmp.Or(holds[:]...))
+		}
+		if len(all) > 20 {
+			e.ReleaseBuffers(Holds{all[0]})
+			all = all[1:]
+		}
 	}
 }
 

@@ -36,6 +36,19 @@ func (h *hold) overlapping(start, end uintptr) *hold {
 	return h
 }
 
+func (h *hold) overlappingExcept(start, end uintptr, except func(owner fmt.Stringer) bool) *hold {
+	if h == nil || h.reach <= start {
+		return nil
+	}
+	if found := h.left.overlappingExcept(start, end, except); found != nil || end <= h.start {
+		return found
+	}
+	if start < h.end && !except(h.owner) {
+		return h
+	}
+	return h.right.overlappingExcept(start, end, except)
+}
+
 func (h *hold) before(other *hold) bool {
 	return h.start < other.start || h.start == other.start && mix(h.priority) < mix(other.priority)
 }
