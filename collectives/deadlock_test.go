@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -83,6 +84,10 @@ func TestSlowRankIsNoDeadlock(t *testing.T) {
 			r := g.IBarrier(ctx)
 			return cmp.Or(steps(beSlow, sendTo(1))(ctx, g), r.Wait())
 		}, steps(receiveFrom(0), inBarrier), inBarrier),
+		"a collective in the background of a wait": byRank(func(ctx context.Context, g *collectives.Group) error {
+			r := g.IBarrier(ctx)
+			return cmp.Or(receiveFrom(1)(ctx, g), r.Wait())
+		}, steps(inBarrier, sendTo(0)), steps(beSlow, inBarrier)),
 		"one of two requests": byRank(func(ctx context.Context, g *collectives.Group) error {
 			first, second := collectives.IRecv(ctx, g, []int{0}, 1), collectives.IRecv(ctx, g, []int{0}, 2)
 			return cmp.Or(errorOf(collectives.WaitAny(first, second)), sendTo(1)(ctx, g), collectives.WaitAll(first, second))
@@ -174,11 +179,45 @@ func TestDeadlockIsFoundBesideASlowRank(t *testing.T) {
 	}, collectives.WithStrict())
 }
 
+// inTime fails a wait that is not reported, instead of hanging.
+func inTime(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 5*slowness)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func TestDeadlockIsFoundWhenTheLastSenderLeaves(t *testing.T) {
+	t.Parallel()
+	harness.Goroutines(t, []int{0, 0, 1}, func(t *testing.T, g *collectives.Group) {
+		if g.Rank() == 2 {
+			time.Sleep(slowness)
+			require.NoError(t, g.Close())
+			return
+		}
+		require.ErrorIs(t, errorOf(collectives.RecvAny(inTime(t), g, []int{0})), collectives.ErrDeadlock)
+	}, collectives.WithStrict())
+}
+
+func TestDeadlockIsFoundWhileRank0PrintsForAnother(t *testing.T) {
+	t.Parallel()
+	var ended atomic.Bool
+	harness.Goroutines(t, []int{0, 0, 1}, func(t *testing.T, g *collectives.Group) {
+		if g.Rank() < 2 {
+			defer ended.Store(true)
+			require.ErrorIs(t, receiveFrom(1-g.Rank())(inTime(t), g), collectives.ErrDeadlock)
+		}
+		for ; g.Rank() == 2 && !ended.Load(); time.Sleep(50 * time.Millisecond) {
+			g.Printf("working")
+		}
+	}, collectives.WithStrict(), func(s *setup.Settings) { s.Output = io.Discard })
+}
+
 func TestDeadlockOfManyRanksFloodsNothing(t *testing.T) {
 	if testing.Short() {
 		t.Skip("too many goroutines for a short run")
 	}
 	const ranks = 300
+	var frames atomic.Int64
 	sent := make([]atomic.Int64, ranks)
 	harness.Goroutines(t, hostsOf(ranks, 1), func(t *testing.T, g *collectives.Group) {
 		before := sent[g.Rank()].Load()
@@ -186,12 +225,10 @@ func TestDeadlockOfManyRanksFloodsNothing(t *testing.T) {
 		require.ErrorIs(t, err, collectives.ErrDeadlock)
 		require.Less(t, len(err.Error()), 1500)
 		require.ErrorContains(t, err, fmt.Sprint(ranks-8, " more at"))
-		if frames := sent[g.Rank()].Load() - before; g.Rank() > 0 {
-			require.LessOrEqual(t, frames, int64(4))
-		} else {
-			require.LessOrEqual(t, frames, int64(4*ranks))
-		}
+		frames.Add(sent[g.Rank()].Load() - before)
 	}, collectives.WithStrict(), func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} })
+	// Who sends them depends on timing: one rank tells all the others, and each answers those that close.
+	assert.Less(t, frames.Load(), int64(20*ranks))
 }
 
 func TestWarningOfAMessageRepeats(t *testing.T) {

@@ -83,5 +83,13 @@ func (w Wait) mayEnd(stuck map[Rank]*State, groups map[uint64]summary) bool {
 	case known && g.entered < w.Number:
 		return false
 	}
-	return stuck[w.Peer] == nil
+	peer := stuck[w.Peer]
+	return peer == nil || w.Number > 0 && peer.runsInBackground(w)
+}
+
+// runsInBackground reports whether the rank has entered the collective that w waits in,
+// and waits for something else. Its part in the collective goes on all the same.
+func (s *State) runsInBackground(w Wait) bool {
+	return slices.ContainsFunc(s.Groups, func(m Membership) bool { return m.Group == w.Group && m.Entered >= w.Number }) &&
+		!slices.ContainsFunc(s.Waits, func(own Wait) bool { return own.Group == w.Group && own.Number > 0 })
 }

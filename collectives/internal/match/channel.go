@@ -87,7 +87,9 @@ func (p *pair) header(k kind, arg uint64) *header {
 	h := &p.channel.endpoint.header
 	h.context, h.tag, h.kind, h.arg, h.handle = p.channel.context.id, p.channel.tag, k, arg, overshm.NoHandle
 	p.told = true
-	p.channel.endpoint.activity++
+	if !p.channel.context.Internal {
+		p.channel.endpoint.activity++
+	}
 	return h
 }
 

@@ -32,11 +32,19 @@ func (c *Context) Remaining() int {
 }
 
 // Activity returns a number that changes whenever the rank starts a message or sends
-// part of one, and whether one is moving now.
+// part of one, and whether one is moving now. Those of internal contexts do not count:
+// rank 0 goes on printing for others while its program is stuck.
 func (e *Endpoint) Activity() (count uint64, moving bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.activity, e.moving.Load() > 0
+	if e.moving.Load() > 0 {
+		for _, rv := range e.rendezvous {
+			if rv.moving && !rv.request.channel.context.Internal {
+				return e.activity, true
+			}
+		}
+	}
+	return e.activity, false
 }
 
 // NoteCollective makes a collective of c the rank's last call.

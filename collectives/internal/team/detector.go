@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/tutti-hpc/tutti/collectives/internal/callsite"
@@ -56,9 +55,9 @@ type detector struct {
 	inbox []notice
 
 	coordinator Rank
-	signature   [3]uint64 // changes with the waits, and whenever the rank does anything
+	signature   [4]uint64 // changes with the waits, and whenever the rank does anything
 	quietSince  time.Duration
-	used        time.Duration // processor time, at that time
+	load        load // since then
 	epoch       uint64
 	told        bool
 	confirming  *confirmation
@@ -121,16 +120,20 @@ func (d *detector) step(waits []wait, now time.Duration) (soon bool) {
 
 // observe keeps the coordinator up to date.
 func (d *detector) observe(waits []wait, now time.Duration) {
-	var signature [3]uint64
+	var signature [4]uint64
 	moving := false
 	if len(waits) > 0 {
 		signature[0], moving = d.job.Endpoint.Activity()
 		for _, w := range waits {
 			signature[1] += uint64(w.since)
+			if w.Peer == match.AnySource && w.Tag >= match.UserTag { // the last that could send may leave
+				signature[3] += uint64(w.Context.Remaining())
+			}
 		}
 		for _, t := range d.job.openTeams() {
 			signature[2] += t.Entered()
 		}
+		d.load.look()
 	}
 	if d.told && d.coordinator != d.job.Net.Rank() && d.context.Subscribe(d.coordinator).Load() {
 		d.coordinator, d.told, d.confirming = d.coordinator+1, false, nil
@@ -142,7 +145,7 @@ func (d *detector) observe(waits []wait, now time.Duration) {
 		}
 		d.signature, d.quietSince, d.told, d.confirming = signature, now, false, nil
 		if len(waits) > 0 {
-			d.used = processorTime()
+			d.load = load{used: processorTime()}
 		}
 	case !d.told && quiet >= stuckAfter:
 		if s := d.state(waits); s != nil {
@@ -155,13 +158,7 @@ func (d *detector) observe(waits []wait, now time.Duration) {
 
 // computes reports whether another goroutine has been at work, and so may yet call.
 func (d *detector) computes(during time.Duration) bool {
-	return !d.job.Strict && d.job.OwnsProcess && processorTime()-d.used > during/3
-}
-
-func processorTime() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // its arguments are right
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	return !d.job.Strict && d.job.OwnsProcess && d.load.busy(during)
 }
 
 // state returns nil unless the user's program waits, and only for other ranks' calls.
