@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -51,6 +52,31 @@ func TestProfileNamesTheSlowRank(t *testing.T) {
 		assert.Regexp(t, `"the \\"work\\"" +collectives/profile_test.go:\d+ +5 `, result.Stderr)
 		_, slowest, _ := strings.Cut(result.Stderr, "waited for ")
 		assert.True(t, strings.HasPrefix(slowest, "rank 2 on "), result.Stderr)
+	})
+}
+
+// Rank 0 is stopped for longer than rank 1 offers it the rest of its trace, and its profile.
+func TestCloseEndsAfterRank0WasStopped(t *testing.T) {
+	t.Parallel()
+	onEachLauncher(t, 2, func(t *testing.T, l testjob.Launcher) {
+		t.Parallel()
+		result := runMain(t, l, func(ctx context.Context, g *collectives.Group) error {
+			pid := []int{os.Getpid()}
+			if err := collectives.Broadcast(ctx, g, pid, 0); err != nil {
+				return err
+			}
+			if g.Rank() == 0 {
+				return cmp.Or(receiveFrom(1)(ctx, g), exec.CommandContext(ctx, "sh", "-c", "kill -STOP $PPID; sleep 13; kill -CONT $PPID").Run())
+			}
+			defer g.Region("late")()
+			return cmp.Or(sendTo(0)(ctx, g), probeUntil(func() (bool, error) {
+				stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid[0]) + "/stat")
+				return strings.Contains(string(stat), ") T "), err
+			}))
+		}, "TUTTI_PROFILE=1", "TUTTI_TRACE="+filepath.Join(t.TempDir(), "trace.json"))
+		require.Zero(t, result.Status, result.Stderr)
+		assert.Contains(t, result.Stderr, "tutti: profile of ")
+		assert.Contains(t, result.Stderr, "this rank's trace ends here")
 	})
 }
 

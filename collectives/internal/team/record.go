@@ -72,8 +72,16 @@ func (t *Team) startRecording() error {
 	}
 	offset, err := t.clockOffset(r)
 	if err == nil {
-		r.Trace(j.Net.Rank(), j.Host, offset, func(events []byte) error { return r.relay.send(append(events, relayedEvents)) })
+		r.Trace(j.Net.Rank(), j.Host, offset, r.sendEvents)
 		r.flusher.Go(r.flushOften)
+	}
+	return err
+}
+
+func (r *recording) sendEvents(events []byte) error {
+	err := r.relay.send(append(events, relayedEvents))
+	if err != nil && r.relay.context.Err() == nil {
+		r.job.Log().Warn("tutti: this rank's trace ends here", "rank", r.job.Net.Rank(), "cause", err)
 	}
 	return err
 }
@@ -163,7 +171,10 @@ func (r *recording) finish(hurry bool) {
 	r.Flush()
 	summary, _ := json.Marshal(r.Summary())           // which holds only numbers and text
 	_ = r.relay.send(append(summary, relayedSummary)) // the table says how many ranks it has
-	if c := r.relay.context; r.job.Net.Rank() == 0 && !hurry {
+	if c := r.relay.context; r.job.Net.Rank() != 0 {
+		c.Close(ErrClosed) // or rank 0 would wait for ever for a summary that it was too slow to take
+	} else if !hurry {
+		c.SubscribeAll()
 		r.job.Endpoint.Engine.Wait(context.Background(), progress.When(&c.Changed, func() bool {
 			return r.finished.Load() == int64(len(r.job.ranks)) || c.Err() != nil || c.Remaining() == 1
 		}), progress.Passive, progress.Forever)
