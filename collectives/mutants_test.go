@@ -71,7 +71,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"the flush of a suspect":         {"team/detector.go", "flushes: d.flush(waits)", "flushes: nil", "..", "SlowLinkIsNoDeadlock"},
 	"telling a look from a wait":     {"progress/done.go", "wordsOf(m.c) == m.idle", "false", "..", "SlowRankIsNoDeadlock/a_look"},
 	"a member that is behind":        {"deadlock/graph.go", "known && g.entered < w.Number", "known && false", "..", "BesideASlowRank"},
-	"a collective in the background": {"deadlock/graph.go", "w.Number > 0 && peer.startedForLater(w)", "false", "..", "SlowRankIsNoDeadlock/a_leader"},
+	"a collective in the background": {"deadlock/graph.go", "w.Number > 0 && peer.runsInBackground(w)", "false", "..", "SlowRankIsNoDeadlock/background_of_a_wait"},
 	"telling a request's uses":       {"../started.go", "state >= use+nextUse", "false", "..", "ConformanceInProcess/3_ranks$"},
 	"the lock on native creations":   {"team/native.go", "t.Job.Net.Rank() == slices.Min(among.Members)", "slices.Min(among.Members) > 1<<20", "..", "OneAtATime"},
 }

@@ -84,12 +84,12 @@ func (w Wait) mayEnd(stuck map[Rank]*State, groups map[uint64]summary) bool {
 		return false
 	}
 	peer := stuck[w.Peer]
-	return peer == nil || w.Number > 0 && peer.startedForLater(w)
+	return peer == nil || w.Number > 0 && peer.runsInBackground(w)
 }
 
-// startedForLater reports whether the rank has entered w's collective, but waits for
-// something else. Its part then goes on in the background.
-func (s *State) startedForLater(w Wait) bool {
+// runsInBackground reports whether the rank has entered the collective that w waits in,
+// and waits for something else. Its part in the collective goes on all the same.
+func (s *State) runsInBackground(w Wait) bool {
 	return slices.ContainsFunc(s.Groups, func(m Membership) bool { return m.Group == w.Group && m.Entered >= w.Number }) &&
-		!slices.ContainsFunc(s.Waits, func(own Wait) bool { return own.Group == w.Group && own.Number == w.Number })
+		!slices.ContainsFunc(s.Waits, func(own Wait) bool { return own.Group == w.Group && own.Number > 0 })
 }
