@@ -99,7 +99,7 @@ const (
 	traceEnd   = "\n]}\n"
 )
 
-// A TraceFile is valid JSON after each write, so a job that is killed leaves one too.
+// A TraceFile is valid JSON after each write, so a job that is killed between two leaves one too.
 type TraceFile struct {
 	file *os.File
 	end  int64 // of the events
