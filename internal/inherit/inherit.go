@@ -16,8 +16,12 @@ import (
 	"sync"
 )
 
-// joinedVariable holds the process id of the rank, and a digest of each group.
-const joinedVariable = "TUTTI_JOINED"
+const (
+	// joinedVariable holds a claim to each group: a process id, a digest and a socket.
+	joinedVariable = "TUTTI_JOINED"
+
+	traceVariable = "TUTTI_TRACE"
+)
 
 // A group is variables that are set together.
 type group struct {
@@ -38,7 +42,7 @@ var groups = []group{
 		identity: []string{"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "TUTTI_TOKEN", "TORCHELASTIC_RUN_ID", "JOB_COMPLETION_INDEX"},
 		members:  `^((LOCAL_|GROUP_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|TORCHELASTIC_.*|JOB_COMPLETION_INDEX)$`,
 	},
-	single("TUTTI_LAUNCHER"), single("TUTTI_TRANSPORT"), single("TUTTI_ADVERTISE"), single("TUTTI_RUN_REPORTS"),
+	single("TUTTI_LAUNCHER"), single("TUTTI_TRANSPORT"), single("TUTTI_ADVERTISE"), single("TUTTI_RUN_REPORTS"), single(traceVariable),
 }
 
 func single(name string) group { return group{[]string{name}, "^" + name + "$"} }
@@ -61,6 +65,13 @@ var pmiSocket = func() string {
 	return ""
 }()
 
+func (g group) socket() string {
+	if slices.Contains(g.identity, "PMI_FD") {
+		return pmiSocket
+	}
+	return ""
+}
+
 // digest returns "" if none of the group's identity is set.
 func (g group) digest() string {
 	var values []string
@@ -70,39 +81,59 @@ func (g group) digest() string {
 	if strings.Join(values, "") == "" {
 		return ""
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
+	// A job that a rank submits gets its environment, and may be numbered just like it.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", values, os.Getenv("SLURM_JOB_ID")))
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// Claim notes that this process is the rank that its environment describes.
+// Claim notes that this process is the rank that its environment describes. What
+// is an ancestor's stays so, also after an exec.
 func Claim() {
-	var digests []string
-	for _, g := range groups {
-		digests = append(digests, g.digest())
+	claims := make([]string, len(groups))
+	for i, g := range groups {
+		if isAncestors(i) {
+			claims[i] = inherited[i]
+		} else if digest := g.digest(); digest != "" {
+			claims[i] = strings.Join([]string{strconv.Itoa(os.Getpid()), digest, g.socket()}, "/")
+		}
 	}
-	if strings.Join(digests, "") != "" {
-		claim := slices.Concat([]string{strconv.Itoa(os.Getpid()), pmiSocket}, digests)
-		_ = os.Setenv(joinedVariable, strings.Join(claim, ",")) // fails only on a bad name
+	if strings.Join(claims, "") != "" {
+		_ = os.Setenv(joinedVariable, strings.Join(claims, ",")) // fails only on a bad name
 	}
 }
 
-// ancestors is the claim that this process was started with, if any. After an
-// exec that may be its own.
-var ancestors = strings.Split(os.Getenv(joinedVariable), ",")
+// inherited are the claims that this process was started with, if any. After an
+// exec they may be its own.
+var inherited = strings.Split(os.Getenv(joinedVariable), ",")
+
+// isAncestors reports whether another process has claimed groups[i] as it is now.
+func isAncestors(i int) bool {
+	if len(inherited) != len(groups) {
+		return false
+	}
+	g, claim := groups[i], strings.Split(inherited[i], "/")
+	if len(claim) != 3 {
+		return false
+	}
+	pid, digest, socket := claim[0], claim[1], claim[2]
+	return pid != strconv.Itoa(os.Getpid()) && digest == g.digest() && (g.socket() == "" || g.socket() == socket)
+}
 
 // Stale reports whether a variable describes an ancestor, and not this process.
 func Stale(name string) bool {
-	if len(ancestors) != 2+len(groups) || ancestors[0] == strconv.Itoa(os.Getpid()) {
-		return false
-	}
-	socket, digests := ancestors[1], ancestors[2:]
-	for i, g := range groups {
-		relaunched := slices.Contains(g.identity, "PMI_FD") && pmiSocket != "" && pmiSocket != socket
-		if digests[i] != "" && digests[i] == g.digest() && !relaunched && patterns()[i].MatchString(name) {
+	for i := range groups {
+		if isAncestors(i) && patterns()[i].MatchString(name) {
 			return true
 		}
 	}
 	return false
+}
+
+// A job of its own would overwrite its ancestor's trace.
+func init() {
+	if Stale(traceVariable) {
+		_ = os.Unsetenv(traceVariable) // fails only on a bad name
+	}
 }
 
 // LookupEnv is os.LookupEnv without the stale variables.
