@@ -16,6 +16,7 @@ import (
 
 	"github.com/tutti-hpc/tutti/internal/inherit"
 	"github.com/tutti-hpc/tutti/internal/regcache"
+	"github.com/tutti-hpc/tutti/internal/runreport"
 	"github.com/tutti-hpc/tutti/mpi/internal/launch"
 	"github.com/tutti-hpc/tutti/world"
 )
@@ -75,13 +76,16 @@ func initialize() error {
 	}
 	regcache.Protect()
 	thread := &mainThread{finalize: make(chan struct{}), result: make(chan C.int)}
+	runreport.Tell(runreport.Joining)
 	go thread.run()
 	code := <-thread.result
+	runreport.Tell(runreport.Waited)
 	restore()
 	if code != 0 {
 		return fmt.Errorf("MPI_Init_thread failed with code %d", code)
 	}
 	owner = thread
+	runreport.Tell(runreport.Initialized)
 	return attachIf(func(size Rank) error { return launcher.CheckSize(int(size), LibraryVersion()) })
 }
 
@@ -169,6 +173,7 @@ func finalize() error {
 	close(owner.finalize)
 	code := <-owner.result
 	finalized.Store(true)
+	runreport.Tell(runreport.Finalized)
 	pending.abandon()
 	if code != 0 {
 		return fmt.Errorf("MPI_Finalize failed with code %d", code)

@@ -55,6 +55,7 @@ number of the attempt, from 1, in TUTTI_ATTEMPT.`,
 	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks")
 	flags.IntVar(&job.Restarts, "restarts", 0, "how many times to start a failed job again")
 	flags.DurationVar(&job.Grace, "grace", 30*time.Second, "how long ranks may run after a signal")
+	flags.BoolVar(&job.Profile, "profile", false, "print at the end where the ranks' time went")
 	flags.StringVar(&job.Transport, "transport", launch.MPI, "mpi, or tcp for ranks on this host without MPI")
 	flags.StringVar(&job.Mpirun, "mpirun", cmp.Or(os.Getenv("MPIRUN"), "mpirun"), "the MPI launcher; MPIRUN sets the default")
 	return cmd

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti-hpc/tutti/internal/loopback"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
 
@@ -162,7 +163,14 @@ func TestRunNamesTheRankThatAborted(t *testing.T) {
 	})
 }
 
-// Hydra does this to about 4 in 10 jobs in which a rank exits with 0 too soon.
+func TestRunNamesARankThatClosedAndThenFailed(t *testing.T) {
+	t.Parallel()
+	result := runToEnd(t, overTCP.command(t, "-n", "3", "--", testjob.Build(t, "./testdata/rank"), "close"))
+	assert.Equal(t, 42, result.Status)
+	assert.Equal(t, "tutti run: rank 1 exited with status 42", lastLine(result.Stderr))
+}
+
+// Hydra does this to about 4 in 10 jobs in which a rank of a C program exits with 0 too soon.
 func TestRunDisbelievesALauncherThatKilledARank(t *testing.T) {
 	t.Parallel()
 	launcher := writeScript(t, "#!/bin/sh\n[ $1 = --version ] || { shift 2; PMI_RANK=0 \"$@\"; }; exit 0\n")
@@ -173,11 +181,86 @@ func TestRunDisbelievesALauncherThatKilledARank(t *testing.T) {
 
 func TestRunFailsAJobThatARankLeft(t *testing.T) {
 	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
-		if strings.Contains(t.Name(), "elsewhere") {
-			t.Skip("there the launcher has the last word")
+		result := runToEnd(t, r.command(t, "-n", "2", "--", program, "vanish"))
+		assert.Equal(t, 1, result.Status, result.Stderr)
+		if r[0] != overTCP[0] { // where rank 0 names it, and fails
+			assert.Equal(t, "tutti run: rank 1 exited with status 0 in mid-job, without finalizing MPI", lastLine(result.Stderr))
 		}
-		assert.NotZero(t, runToEnd(t, r.command(t, "-n", "2", "--", program, "vanish")).Status)
 	})
+}
+
+func TestRunFailsAJobThatARankNeverJoined(t *testing.T) {
+	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
+		for _, absent := range []string{"0", "1"} {
+			result := runToEnd(t, r.script(t, 2, `[ $rank = `+absent+` ] || exec `+program+` size 2>log`))
+			assert.Equal(t, 1, result.Status)
+			assert.Equal(t, "tutti run: rank "+absent+" exited with status 0 without joining the job, while other ranks waited for it", lastLine(result.Stderr))
+			assert.NotContains(t, result.Stderr, "tutti-run-report")
+		}
+	})
+}
+
+// The 3 s are more than tutti run takes to find an absent rank.
+func TestRunLetsRanksComeAndGoAtTheirOwnPace(t *testing.T) {
+	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
+		result := runToEnd(t, r.script(t, 2, `sleep $((3 * rank)); `+program+` size && sleep $((3 * rank))`))
+		assert.Equal(t, "a job of 2\na job of 2\n", result.Stdout)
+		assert.Empty(t, result.Stderr)
+		assert.Zero(t, result.Status)
+	})
+}
+
+func TestOpenWarnsOfAnAbsentRankAndHonoursItsDeadline(t *testing.T) {
+	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
+		result := runToEnd(t, r.script(t, 2, `[ $rank = 0 ] || exec sleep 600; exec `+program+` give-up`))
+		assert.Equal(t, 4, result.Status, result.Stderr)
+		assert.Equal(t, 2, strings.Count(result.Stdout, "deadline: true\n"), result.Stdout)
+		assert.Regexp(t, `Open is still waiting for other ranks.* rank=0 .* waited=100ms`, result.Stdout)
+	})
+}
+
+func TestRunProfile(t *testing.T) {
+	onEveryHost(t, func(t *testing.T, r runner) {
+		cmd := r.script(t, 2, `echo $TUTTI_PROFILE $TUTTI_STRICT $TUTTI_TRACE`, "--profile")
+		cmd.Env = append(cmd.Env, "TUTTI_PROFILE=0", "TUTTI_STRICT=1", "TUTTI_TRACE=a.json")
+		assert.Equal(t, "1 1 a.json\n1 1 a.json\n", runToEnd(t, cmd).Stdout)
+	})
+}
+
+func TestARanksChildDoesNotInheritItsTrace(t *testing.T) {
+	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
+		for want, args := range map[string][]string{
+			"[a.json]\n": {"trace"},
+			"[]\n":       {"start", program, "trace"},
+			"[b.json]\n": {"start", "env", "TUTTI_TRACE=b.json", program, "trace"},
+		} {
+			cmd := r.command(t, append([]string{"-n", "2", "--", program}, args...)...)
+			cmd.Env = append(cmd.Env, "TUTTI_TRACE=a.json")
+			result := runToEnd(t, cmd)
+			assert.Equal(t, want+want, result.Stdout, result.Stderr)
+		}
+	})
+}
+
+func TestARanksChildStaysAloneAfterAnExec(t *testing.T) {
+	t.Parallel()
+	program := testjob.Build(t, "./testdata/rank")
+	cmd := overTCP.command(t, "-n", "2", "--", program, "start", program, "exec", program, "size")
+	cmd.Env = append(cmd.Env, "TUTTI_START_TIMEOUT=10s")
+	result := runToEnd(t, cmd)
+	assert.Equal(t, "a job of 1\na job of 1\n", result.Stdout, result.Stderr)
+}
+
+// sbatch hands a rank's environment to the next job, whose steps are numbered alike.
+func TestAJobThatARankSubmitsIsNotItsChild(t *testing.T) {
+	t.Parallel()
+	program := testjob.Build(t, "./testdata/rank")
+	address, err := loopback.Reserve()
+	require.NoError(t, err)
+	port := fmt.Sprint("MASTER_PORT=", address.Port())
+	const srun = `export SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=$RANK TUTTI_LAUNCHER=slurm; unset RANK WORLD_SIZE; exec "$@"`
+	result := runToEnd(t, overTCP.command(t, "-n", "2", "--", "sh", "-c", srun, "sh", program, "start", "env", "SLURM_JOB_ID=8", port, program, "size"))
+	assert.Equal(t, "a job of 2\na job of 2\n", result.Stdout, result.Stderr)
 }
 
 func TestRunGivesEachAttemptTheWholeInput(t *testing.T) {
@@ -328,10 +411,10 @@ func TestRunReachesOpenMPIsDaemons(t *testing.T) {
 	}
 	r := elsewhere(t, m.Path)
 	ssh := writeScript(t, "#!/bin/sh\n: >called; shift; exec env -i PATH=\"$PATH\" TMPDIR=\"$TMPDIR\" sh -c \"$*\"\n")
-	cmd := r.script(t, 2, `trap 'sleep 3; echo $TUTTI_COLOR $TUTTI_ATTEMPT; exit $rank' TERM; `+idle, "--host", "127.0.0.77:2")
+	cmd := r.script(t, 2, `trap 'sleep 3; echo $TUTTI_COLOR $TUTTI_ATTEMPT $TUTTI_PROFILE; exit $rank' TERM; `+idle, "--profile", "--host", "127.0.0.77:2")
 	cmd.Env = append(cmd.Env, "TUTTI_COLOR=dark teal", "OMPI_MCA_plm=rsh", "OMPI_MCA_plm_rsh_agent="+ssh)
 	result := signalWhenReady(t, cmd, syscall.SIGINT)
 	assert.FileExists(t, filepath.Join(cmd.Dir, "called"))
-	assert.Equal(t, "dark teal 1\ndark teal 1\n", result.Stdout)
+	assert.Equal(t, "dark teal 1 1\ndark teal 1 1\n", result.Stdout)
 	assert.Equal(t, "tutti run: rank 1 exited with status 1", lastLine(result.Stderr))
 }

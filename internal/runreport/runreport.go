@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// PipeVariable names the file to which the ranks of a TCP job write reports.
+	// PipeVariable names the pipe to which the library writes reports.
 	PipeVariable = "TUTTI_RUN_REPORTS"
 
 	// ShellVariable holds the process id of the shell that reports for an MPI rank.
@@ -32,15 +32,36 @@ const (
 	Ended   Event = "ended"   // its status
 	Stopped Event = "stopped" // its status, which followed a signal to its process group
 	Lost    Event = "lost"    // the first rank that it lost
+
+	// These come with the size of the job, or 0 if the launcher does not tell it.
+	Joining     Event = "joining" // it waits for all other ranks
+	Waited      Event = "waited"  // it no longer does
+	Initialized Event = "initialized"
+	Finalized   Event = "finalized"
+	Closing     Event = "closing" // it leaves a TCP job in good order
 )
 
 // Loss reports that whatever rank does from now on may be the fault of lost.
-// It does nothing unless tutti run started this process.
-func Loss(rank, lost world.Rank) {
-	path, _ := inherit.LookupEnv(PipeVariable)
+func Loss(rank, lost world.Rank) { send(Lost, rank, lost) }
+
+// Tell reports a step in joining or leaving the job.
+func Tell(event Event) {
+	if launch, err := world.Detect(); err == nil {
+		send(event, launch.Rank.Value, launch.Size.Value)
+	}
+}
+
+// send does nothing unless tutti run started this process. Without a report, tutti
+// run goes by the exits alone.
+func send(event Event, rank, number world.Rank) {
+	path := inherit.Getenv(PipeVariable)
+	// In a container the path may lead to another process's file.
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return
+	}
 	if pipe, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
-		fmt.Fprintln(pipe, Prefix, Lost, rank, lost)
-		_ = pipe.Close() // without the report, tutti run goes by the order of exits
+		fmt.Fprintln(pipe, Prefix, event, rank, number)
+		_ = pipe.Close()
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/inproc"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport/tcp"
 	"github.com/tutti-hpc/tutti/internal/inherit"
+	"github.com/tutti-hpc/tutti/internal/runreport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -72,6 +73,7 @@ func connect(ctx context.Context, s *Settings) error {
 	if s.Transport, err = choose(launch, inherit.Getenv); err != nil {
 		return err
 	}
+	defer s.warnWhileJoining(launch)()
 	switch s.Transport {
 	case MPI:
 		s.Net, err = openMPI(ctx)
@@ -121,6 +123,8 @@ func choose(launch world.Launch, getenv func(string) string) (string, error) {
 
 // openTCP lets any launcher number the ranks.
 func openTCP(ctx context.Context, launch world.Launch) (transport.Transport, error) {
+	runreport.Tell(runreport.Joining)
+	defer runreport.Tell(runreport.Waited)
 	return tcp.Open(ctx, func(name string) (string, bool) {
 		switch {
 		case launch.Launcher == world.NoLauncher:

@@ -22,13 +22,18 @@ type exit struct {
 	status int
 	signal syscall.Signal // if one ended it
 	forced bool           // the job was being ended already
+	fault  string         // why a status of 0 counts as 1
 }
 
 func exitOf(p process, how syscall.WaitStatus, forced bool) exit {
 	if how.Signaled() {
-		return exit{p, 128 + int(how.Signal()), how.Signal(), forced}
+		return killed(p, how.Signal(), forced)
 	}
-	return exit{p, how.ExitStatus(), 0, forced}
+	return exit{process: p, status: how.ExitStatus(), forced: forced}
+}
+
+func killed(p process, s syscall.Signal, forced bool) exit {
+	return exit{process: p, status: 128 + int(s), signal: s, forced: forced}
 }
 
 // signalOf reads a status as a shell gives it, for the signals that all systems number alike.
@@ -40,6 +45,9 @@ func signalOf(status int) syscall.Signal {
 }
 
 func (e exit) String() string {
+	if e.fault != "" {
+		return fmt.Sprintf("%s exited with status 0 %s", e.name, e.fault)
+	}
 	if e.signal != 0 {
 		return fmt.Sprintf("%s was ended by signal %d (%[2]v)", e.name, e.signal)
 	}
@@ -66,8 +74,8 @@ func firstFailure(exits []exit, lostBy map[int]int) *exit {
 			return cause
 		}
 	}
-	if killed := find(func(e exit) bool { return e.signal == syscall.SIGKILL && !e.forced }); killed != nil && first.status == 1 {
-		return killed
+	if victim := find(func(e exit) bool { return e.signal == syscall.SIGKILL && !e.forced }); victim != nil && first.status == 1 {
+		return victim
 	}
 	return first
 }

@@ -34,6 +34,7 @@ type Job struct {
 	Restarts  int
 	Grace     time.Duration // how long ranks may run after a signal
 	Transport string
+	Profile   bool
 
 	Mpirun      string // the launcher's name or path
 	MpirunFlags []string
@@ -82,7 +83,7 @@ func (j Job) runSupervisor() (int, error) {
 	if err != nil {
 		return 1, err
 	}
-	newRanks := func(a *attempt) ranks { return &localRanks{a, map[int]int{}} }
+	newRanks := func(a *attempt) ranks { return &localRanks{attempt: a, lostBy: map[int]int{}} }
 	if j.Transport == MPI {
 		launcher, err := findMpirun(j.Mpirun)
 		if err != nil {
@@ -91,6 +92,9 @@ func (j Job) runSupervisor() (int, error) {
 		newRanks = func(a *attempt) ranks {
 			return &mpiRanks{attempt: a, mpirun: launcher, flags: j.MpirunFlags, groups: map[int]int{}, ended: map[int]bool{}}
 		}
+	}
+	if j.Profile {
+		_ = os.Setenv("TUTTI_PROFILE", "1") // fails only on a bad name
 	}
 	for number := 1; ; number++ {
 		a := s.newAttempt(append(os.Environ(), "TUTTI_ATTEMPT="+strconv.Itoa(number)))

@@ -18,6 +18,7 @@ import (
 type localRanks struct {
 	*attempt
 	lostBy map[int]int // the first rank that each has lost
+	closed []int       // those that closed before any loss, in order
 }
 
 func (l *localRanks) start() error {
@@ -63,11 +64,29 @@ func (l *localRanks) start() error {
 }
 
 func (l *localRanks) hear(r report) {
-	if r.event == runreport.Lost {
+	switch r.event {
+	case runreport.Lost:
 		l.lostBy[r.rank] = r.number
+	case runreport.Closing:
+		if _, followed := l.lostBy[r.rank]; !followed {
+			l.closed = append(l.closed, r.rank)
+		}
 	}
 }
 
 func (l *localRanks) signal(s syscall.Signal) { l.broadcast(s) }
 
-func (l *localRanks) failure() *exit { return firstFailure(l.exits, l.lostBy) }
+// failure takes a rank that closed and then failed to have failed as it closed:
+// those that missed it may well exit sooner.
+func (l *localRanks) failure() *exit {
+	first := firstFailure(l.exits, l.lostBy)
+	if first == nil || first.status != 1 && !slices.Contains(l.closed, first.rank) {
+		return first
+	}
+	for _, rank := range l.closed {
+		if i := slices.IndexFunc(l.exits, func(e exit) bool { return e.rank == rank && e.status != 0 && !e.forced }); i >= 0 {
+			return &l.exits[i]
+		}
+	}
+	return first
+}

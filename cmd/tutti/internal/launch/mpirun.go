@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -132,7 +133,7 @@ func (m *mpiRanks) hear(r report) {
 		}
 		// Without an interrupt, the signal was the launcher's answer to some failure.
 		followed := r.event == runreport.Stopped && m.interrupt == 0
-		m.exits = append(m.exits, exit{rankProcess(r.rank), r.number, signalOf(r.number), followed || m.ending})
+		m.exits = append(m.exits, exit{process: rankProcess(r.rank), status: r.number, signal: signalOf(r.number), forced: followed || m.ending})
 		m.release(r, followed)
 	}
 }
@@ -225,19 +226,23 @@ func (m *mpiRanks) failure() *exit {
 	if first := firstFailure(ranks, nil); first != nil && !first.forced {
 		return first
 	}
+	cutShort := launcher.status != 0 || len(m.ended) < len(m.groups) || firstFailure(ranks, nil) != nil
+	if left := cmp.Or(m.members.neverJoined(ranks), m.members.neverFinalized(ranks)); left != nil && cutShort && m.interrupt == 0 {
+		return left
+	}
 	switch {
 	case m.interrupt != 0 && len(m.ended) == m.job.Ranks:
 		return firstFailure(ranks, nil)
 	case m.overdue:
-		return &exit{process{"the job", noRank}, 128 + int(syscall.SIGKILL), syscall.SIGKILL, true}
+		return new(killed(process{"the job", noRank}, syscall.SIGKILL, true))
 	case launcher.status != 0:
 		return &launcher
 	case m.interrupt != 0:
-		return &exit{process{"the job", noRank}, 128 + int(m.interrupt), m.interrupt, true}
+		return new(killed(process{"the job", noRank}, m.interrupt, true))
 	}
 	for rank := range m.job.Ranks {
 		if m.groups[rank] != 0 && !m.ended[rank] {
-			return &exit{rankProcess(rank), 128 + int(syscall.SIGKILL), syscall.SIGKILL, true}
+			return new(killed(rankProcess(rank), syscall.SIGKILL, true))
 		}
 	}
 	return firstFailure(ranks, nil)

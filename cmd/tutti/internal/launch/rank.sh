@@ -4,10 +4,16 @@
 tutti_rank=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-$PMI_ID}}
 tutti_stopped='' tutti_group=0 tutti_streams='' tutti_watcher='' tutti_hold=$tutti_grace
 
+# The shell would add a line such as "Killed" to the standard error, so while the
+# program runs, that is set aside in a descriptor that the launcher does not use.
+tutti_stderr=9
+[ "$PMI_FD" != 9 ] || tutti_stderr=8
+
 # Only on the host of tutti run does that path lead to that pipe.
 if [ -n "$tutti_rank" ] && [ -n "$tutti_pipe" ] && [ "$(readlink "$tutti_fds/$tutti_reports")" = "$tutti_pipe" ]; then
 	tutti_group=$$
-	tutti_report() { echo "$tutti_prefix $1 $tutti_rank $2" >"$tutti_fds/$tutti_reports"; }
+	export TUTTI_RUN_REPORTS="$tutti_fds/$tutti_reports"
+	tutti_report() { echo "$tutti_prefix $1 $tutti_rank $2" >"$TUTTI_RUN_REPORTS"; }
 	tutti_bypass() {
 		[ $# -gt $((2 * tutti_rank)) ] || return
 		shift $((2 * tutti_rank))
@@ -17,8 +23,10 @@ if [ -n "$tutti_rank" ] && [ -n "$tutti_pipe" ] && [ "$(readlink "$tutti_fds/$tu
 	tutti_bypass $tutti_outputs
 	[ "$tutti_rank" != 0 ] || [ -z "$tutti_input" ] || tutti_streams="$tutti_streams <$tutti_fds/$tutti_input"
 elif [ -n "$tutti_rank" ] && [ -n "$tutti_plain_output" ]; then
+	export TUTTI_RUN_REPORTS="/proc/$$/fd/$tutti_stderr"
 	tutti_report() { echo "$tutti_prefix $1 $tutti_rank $2" >&2; }
 else
+	unset TUTTI_RUN_REPORTS
 	tutti_report() { :; }
 	tutti_supervised='' tutti_grace=0 tutti_hold=0
 fi
@@ -54,10 +62,6 @@ tutti_become() {
 	eval "exec \"\$@\" $tutti_streams"
 }
 
-# The shell would add a line such as "Killed" to the standard error, so that is
-# set aside in a descriptor that the launcher does not use.
-tutti_stderr=9
-[ "$PMI_FD" != 9 ] || tutti_stderr=8
 eval "{ (exec 2>&$tutti_stderr $tutti_stderr>&-; tutti_become \"\$@\"); tutti_status=\$?; } $tutti_stderr>&2 2>/dev/null"
 
 if [ -z "$tutti_stopped" ]; then

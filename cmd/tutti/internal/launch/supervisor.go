@@ -76,16 +76,21 @@ type attempt struct {
 	exits   []exit          // in the order in which they became known
 	pipes   pipes
 	reports reports
+	members membership
 
-	ending  bool // the supervisor has told the processes to end
-	overdue bool // the ranks outlasted an interrupt's grace
+	absent  *exit // of the rank for whose absence the supervisor ended the job
+	ending  bool  // the supervisor has told the processes to end
+	overdue bool  // the ranks outlasted an interrupt's grace
 
 	// When to send SIGTERM, to end the grace, to send SIGKILL, and to kill the ranks' daemons.
 	term, expire, kill, sweep <-chan time.Time
+
+	// When to look for an absent rank: after a pause, since reports and exits overtake each other.
+	check <-chan time.Time
 }
 
 func (s *supervisor) newAttempt(env []string) *attempt {
-	a := &attempt{supervisor: s, env: env, running: map[int]process{}}
+	a := &attempt{supervisor: s, env: env, running: map[int]process{}, members: newMembership(s.job.Ranks)}
 	a.pipes.stop, a.reports.arrived = make(chan struct{}), make(chan struct{}, 1)
 	return a
 }
@@ -99,10 +104,15 @@ func (a *attempt) run(r ranks) (*exit, error) {
 	a.supervise(r)
 	killChildren(nil)
 	err = cmp.Or(err, a.closePipes())
-	for _, last := range a.reports.take() {
-		r.hear(last)
+	a.hearReports(r)
+	return cmp.Or(a.absent, r.failure()), err
+}
+
+func (a *attempt) hearReports(r ranks) {
+	for _, next := range a.reports.take() {
+		a.members.hear(next)
+		r.hear(next)
 	}
-	return r.failure(), err
 }
 
 // spawn starts cmd as a process group of its own. It gets lastResort if the
@@ -125,10 +135,12 @@ func (a *attempt) supervise(r ranks) {
 		select {
 		case <-a.childEnded:
 			a.reap()
+			a.check = time.After(failureGrace)
 		case <-a.reports.arrived:
-			for _, next := range a.reports.take() {
-				r.hear(next)
-			}
+			a.hearReports(r)
+			a.check = time.After(failureGrace)
+		case <-a.check:
+			a.endIfStranded()
 		case s := <-a.signals:
 			a.forward(r, s.(syscall.Signal))
 		case <-a.term:
@@ -164,6 +176,16 @@ func (a *attempt) reap() {
 		if e.status != 0 && a.interrupt == 0 && a.term == nil {
 			a.term = time.After(failureGrace)
 		}
+	}
+}
+
+// endIfStranded ends a job whose ranks wait for one that has exited, unless it is ending anyway.
+func (a *attempt) endIfStranded() {
+	if a.ending || a.interrupt != 0 || firstFailure(a.exits, nil) != nil {
+		return
+	}
+	if a.absent = a.members.neverJoined(a.exits); a.absent != nil {
+		a.terminate()
 	}
 }
 

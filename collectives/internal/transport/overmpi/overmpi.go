@@ -47,11 +47,9 @@ type Transport struct {
 
 // Open starts MPI if nobody has, and returns the transport over all ranks.
 func Open(ctx context.Context) (*Transport, error) {
-	finalizes := !mpi.Initialized()
-	if finalizes {
-		if err := mpi.Init(); err != nil {
-			return nil, err
-		}
+	finalizes, err := initialize(ctx)
+	if err != nil {
+		return nil, err
 	}
 	comm, err := mpi.World()
 	if err != nil {
