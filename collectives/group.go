@@ -12,7 +12,9 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/call"
 	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/profile"
+	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
+	"github.com/tutti-hpc/tutti/internal/runreport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -156,6 +158,9 @@ func (g *Group) Close() error {
 	}
 	var err error
 	g.closing.Do(func() {
+		if g.id == team.WholeJobID && g.Transport() == setup.TCP {
+			runreport.Tell(runreport.Closing) // before any rank can fail because of it
+		}
 		broken := g.team.Context.Err() != nil
 		if err = g.leave(); g.id == team.WholeJobID {
 			err = errors.Join(err, g.job.Close(broken))

@@ -6,7 +6,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/tutti-hpc/tutti/internal/runreport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -22,7 +21,6 @@ func (t *Transport) Close(hurry bool) error {
 }
 
 func (t *Transport) leave(hurry bool) error {
-	runreport.Tell(runreport.Closing)
 	t.Start(deaf{})
 	defer t.release()
 	master, workers := t.peers[:1], t.peers[1:]
