@@ -11,9 +11,6 @@ int tutti_bcast(tutti_handle comm, char *buf, int count, tutti_type type, int ro
 	return MPI_Bcast(buf, count, tutti_types[type], root, COMM(comm));
 }
 
-// EITHER makes the blocking call, or starts its nonblocking twin.
-#define EITHER(blocking, nonblocking, ...) (request ? nonblocking(__VA_ARGS__, request) : blocking(__VA_ARGS__))
-
 static int dispatch(MPI_Comm comm, tutti_kind kind, void *dst, const void *src, bool in_place, int n,
                     MPI_Datatype type, MPI_Op op, int root, MPI_Request *request) {
 	const void *in = in_place ? MPI_IN_PLACE : src;
@@ -24,10 +21,15 @@ static int dispatch(MPI_Comm comm, tutti_kind kind, void *dst, const void *src, 
 	case TUTTI_ALLREDUCE: return EITHER(MPI_Allreduce, MPI_Iallreduce, in, dst, n, type, op, comm);
 	case TUTTI_ALLGATHER: return EITHER(MPI_Allgather, MPI_Iallgather, in, n, type, dst, n, type, comm);
 	case TUTTI_ALLTOALL: return EITHER(MPI_Alltoall, MPI_Ialltoall, in, n, type, dst, n, type, comm);
-	case TUTTI_SCAN: return MPI_Scan(in, dst, n, type, op, comm);
-	case TUTTI_EXSCAN: return MPI_Exscan(in, dst, n, type, op, comm);
-	case TUTTI_GATHER: return MPI_Gather(in, n, type, dst, n, type, root, comm);
-	case TUTTI_SCATTER: return MPI_Scatter(src, n, type, in_place ? MPI_IN_PLACE : dst, n, type, root, comm);
+	case TUTTI_SCAN: return EITHER(MPI_Scan, MPI_Iscan, in, dst, n, type, op, comm);
+	case TUTTI_EXSCAN: return EITHER(MPI_Exscan, MPI_Iexscan, in, dst, n, type, op, comm);
+	case TUTTI_GATHER: return EITHER(MPI_Gather, MPI_Igather, in, n, type, dst, n, type, root, comm);
+	case TUTTI_SCATTER:
+		return EITHER(MPI_Scatter, MPI_Iscatter, src, n, type, in_place ? MPI_IN_PLACE : dst, n, type, root, comm);
+	case TUTTI_NEIGHBOR_ALLGATHER:
+		return EITHER(MPI_Neighbor_allgather, MPI_Ineighbor_allgather, src, n, type, dst, n, type, comm);
+	case TUTTI_NEIGHBOR_ALLTOALL:
+		return EITHER(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, src, n, type, dst, n, type, comm);
 	default: return MPI_ERR_INTERN;
 	}
 }
@@ -41,23 +43,43 @@ int tutti_collective(tutti_handle comm, tutti_kind kind, char *dst, const char *
 	return code;
 }
 
-int tutti_uneven(tutti_handle handle, tutti_kind kind, char *dst, const int *dst_layout, const char *src,
-                 const int *src_layout, bool in_place, int count, tutti_type element, tutti_op op, int root) {
-	MPI_Comm comm = COMM(handle);
+// The counts and the offsets of a layout, as two arguments.
+#define BLOCKS(layout) (layout ? layout + 1 : NULL), (layout ? layout + 1 + layout[0] : NULL)
+
+static int dispatch_uneven(MPI_Comm comm, tutti_kind kind, char *dst, const int *dst_layout, const char *src,
+                           const int *src_layout, bool in_place, int n, tutti_type element, MPI_Op op, int root,
+                           MPI_Request *request) {
 	MPI_Datatype type = tutti_types[element];
-	int size;
-	TRY(MPI_Comm_size(comm, &size));
-	const int *dst_offsets = dst_layout ? dst_layout + size : NULL;
-	const int *src_offsets = src_layout ? src_layout + size : NULL;
 	const void *in = in_place ? MPI_IN_PLACE : src;
 	switch (kind) {
-	case TUTTI_GATHERV: return MPI_Gatherv(in, count, type, dst, dst_layout, dst_offsets, type, root, comm);
+	case TUTTI_GATHERV: return EITHER(MPI_Gatherv, MPI_Igatherv, in, n, type, dst, BLOCKS(dst_layout), type, root, comm);
 	case TUTTI_SCATTERV:
-		return MPI_Scatterv(src, src_layout, src_offsets, type, in_place ? MPI_IN_PLACE : dst, count, type, root, comm);
-	case TUTTI_ALLGATHERV: return MPI_Allgatherv(in, count, type, dst, dst_layout, dst_offsets, type, comm);
+		return EITHER(MPI_Scatterv, MPI_Iscatterv, src, BLOCKS(src_layout), type, in_place ? MPI_IN_PLACE : dst, n, type,
+		              root, comm);
+	case TUTTI_ALLGATHERV:
+		if (dst_layout[0] == 1) // MPICH 4.0 ignores the offset of a lone rank
+			return EITHER(MPI_Allgather, MPI_Iallgather, in, n, type,
+			              dst + (ptrdiff_t)dst_layout[2] * tutti_type_sizes[element], n, type, comm);
+		return EITHER(MPI_Allgatherv, MPI_Iallgatherv, in, n, type, dst, BLOCKS(dst_layout), type, comm);
 	case TUTTI_ALLTOALLV:
-		return MPI_Alltoallv(src, src_layout, src_offsets, type, dst, dst_layout, dst_offsets, type, comm);
-	case TUTTI_REDUCE_SCATTER: return MPI_Reduce_scatter(src, dst, src_layout, type, tutti_ops[op][element], comm);
+		return EITHER(MPI_Alltoallv, MPI_Ialltoallv, src, BLOCKS(src_layout), type, dst, BLOCKS(dst_layout), type, comm);
+	case TUTTI_REDUCE_SCATTER:
+		return EITHER(MPI_Reduce_scatter, MPI_Ireduce_scatter, src, dst, src_layout + 1, type, op, comm);
+	case TUTTI_NEIGHBOR_ALLGATHERV:
+		return EITHER(MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, src, n, type, dst, BLOCKS(dst_layout), type, comm);
+	case TUTTI_NEIGHBOR_ALLTOALLV:
+		return EITHER(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, src, BLOCKS(src_layout), type, dst,
+		              BLOCKS(dst_layout), type, comm);
 	default: return MPI_ERR_INTERN;
 	}
+}
+
+int tutti_uneven(tutti_handle comm, tutti_kind kind, char *dst, const int *dst_layout, const char *src,
+                 const int *src_layout, bool in_place, int count, tutti_type type, tutti_op op, int root,
+                 tutti_handle *request) {
+	MPI_Request started = MPI_REQUEST_NULL;
+	int code = dispatch_uneven(COMM(comm), kind, dst, dst_layout, src, src_layout, in_place, count, type,
+	                           tutti_ops[op][type], root, request ? &started : NULL);
+	if (request) *request = (tutti_handle)started;
+	return code;
 }

@@ -1,15 +1,9 @@
 //go:build cgo && !nompi
 
 // Making, describing and freeing communicators.
+#include <pthread.h>
+
 #include "private.h"
-
-static tutti_handle handle_of(MPI_Comm comm) { return comm == MPI_COMM_NULL ? 0 : (tutti_handle)comm; }
-
-// MAKE runs a call that creates the communicator named made, and returns it in *out.
-#define MAKE(call) \
-	MPI_Comm made = MPI_COMM_NULL; \
-	int code = (call); \
-	*out = handle_of(made)
 
 int tutti_comm_adopt(tutti_handle comm, int *rank, int *size, bool *inter) {
 	int is_inter;
@@ -23,6 +17,14 @@ int tutti_comm_adopt(tutti_handle comm, int *rank, int *size, bool *inter) {
 
 int tutti_comm_dup(tutti_handle comm, tutti_handle *out) {
 	MAKE(MPI_Comm_dup(COMM(comm), &made));
+	return code;
+}
+
+int tutti_dup_self(MPI_Comm *out) {
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&turn);
+	int code = MPI_Comm_dup(MPI_COMM_SELF, out);
+	pthread_mutex_unlock(&turn);
 	return code;
 }
 
@@ -52,18 +54,15 @@ int tutti_comm_free(tutti_handle comm) {
 	return MPI_Comm_free(&doomed);
 }
 
-int tutti_comm_to_fortran(tutti_handle comm) { return MPI_Comm_c2f(COMM(comm)); }
+// The standard ABI of MPI 5 has no c2f or f2c: its Fortran handles are these integers.
+#ifdef MPI_ABI_VERSION
+#define COMM_TO_FORTRAN MPI_Comm_toint
+#define COMM_FROM_FORTRAN MPI_Comm_fromint
+#else
+#define COMM_TO_FORTRAN MPI_Comm_c2f
+#define COMM_FROM_FORTRAN MPI_Comm_f2c
+#endif
 
-tutti_handle tutti_comm_from_fortran(int comm) { return handle_of(MPI_Comm_f2c(comm)); }
+int tutti_comm_to_fortran(tutti_handle comm) { return COMM_TO_FORTRAN(COMM(comm)); }
 
-int tutti_dims_create(int size, int n, int *dims) { return MPI_Dims_create(size, n, dims); }
-
-int tutti_cart_create(tutti_handle comm, int n, const int *dims, const int *periodic, tutti_handle *out) {
-	MAKE(MPI_Cart_create(COMM(comm), n, dims, periodic, false, &made));
-	return code;
-}
-
-int tutti_cart_sub(tutti_handle comm, const int *keep, tutti_handle *out) {
-	MAKE(MPI_Cart_sub(COMM(comm), keep, &made));
-	return code;
-}
+tutti_handle tutti_comm_from_fortran(int comm) { return handle_of(COMM_FROM_FORTRAN(comm)); }

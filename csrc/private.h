@@ -25,12 +25,35 @@
 
 #define COMM(handle) ((MPI_Comm)(handle))
 
+static inline tutti_handle handle_of(MPI_Comm comm) { return comm == MPI_COMM_NULL ? 0 : (tutti_handle)comm; }
+
+// MAKE runs a call that creates the communicator named made, and returns it in *out.
+#define MAKE(call) \
+	MPI_Comm made = MPI_COMM_NULL; \
+	int code = (call); \
+	*out = handle_of(made)
+
+// EITHER makes the blocking call, or starts its nonblocking twin if there is a request.
+#define EITHER(blocking, nonblocking, ...) (request ? nonblocking(__VA_ARGS__, request) : blocking(__VA_ARGS__))
+
 // Filled once by tutti_attach, since handles need not be compile-time constants.
 extern MPI_Datatype tutti_types[TUTTI_TYPES];
 extern int tutti_type_sizes[TUTTI_TYPES];
 extern MPI_Op tutti_ops[TUTTI_OPS][TUTTI_TYPES];
+extern MPI_Op tutti_library_ops[TUTTI_OPS]; // with none replaced, as one-sided calls require
 
 int tutti_fill_tables(void);
+
+// comm.c. Collectives on MPI_COMM_SELF must not overlap, so callers get a copy.
+int tutti_dup_self(MPI_Comm *out);
+
+// info.c
+int tutti_open_info(const char *pairs, MPI_Info *info);
+int tutti_close_info(MPI_Info *info, int code); // passes code on
+
+// progress.c
+int tutti_need_progress(void);
+void tutti_release_progress(void);
 
 // vendor.c
 int tutti_init_keeping_signals(void);

@@ -26,7 +26,7 @@ typedef enum {
 typedef enum {
 	TUTTI_SUM = 1, TUTTI_PROD, TUTTI_MIN, TUTTI_MAX,
 	TUTTI_BOR, TUTTI_BAND, TUTTI_BXOR, TUTTI_LOR, TUTTI_LAND, TUTTI_LXOR,
-	TUTTI_MINLOC, TUTTI_MAXLOC,
+	TUTTI_MINLOC, TUTTI_MAXLOC, TUTTI_REPLACE, TUTTI_NO_OP,
 	TUTTI_OPS
 } tutti_op;
 
@@ -34,6 +34,7 @@ typedef enum {
 	TUTTI_BARRIER, TUTTI_BCAST, TUTTI_REDUCE, TUTTI_ALLREDUCE, TUTTI_SCAN, TUTTI_EXSCAN,
 	TUTTI_GATHER, TUTTI_SCATTER, TUTTI_ALLGATHER, TUTTI_ALLTOALL,
 	TUTTI_GATHERV, TUTTI_SCATTERV, TUTTI_ALLGATHERV, TUTTI_ALLTOALLV, TUTTI_REDUCE_SCATTER,
+	TUTTI_NEIGHBOR_ALLGATHER, TUTTI_NEIGHBOR_ALLTOALL, TUTTI_NEIGHBOR_ALLGATHERV, TUTTI_NEIGHBOR_ALLTOALLV,
 	TUTTI_KINDS
 } tutti_kind;
 
@@ -70,9 +71,19 @@ int tutti_comm_create_group(tutti_handle comm, int n, const int *ranks, int tag,
 int tutti_comm_free(tutti_handle comm);
 int tutti_comm_to_fortran(tutti_handle comm);
 tutti_handle tutti_comm_from_fortran(int comm);
+
+// topology.c
+typedef enum { TUTTI_NO_TOPOLOGY, TUTTI_GRID, TUTTI_GRAPH } tutti_topology;
 int tutti_dims_create(int size, int n, int *dims);
 int tutti_cart_create(tutti_handle comm, int n, const int *dims, const int *periodic, tutti_handle *out);
 int tutti_cart_sub(tutti_handle comm, const int *keep, tutti_handle *out);
+int tutti_graph_create(tutti_handle comm, int in, const int *sources, int out_degree, const int *destinations,
+                       tutti_handle *out);
+int tutti_degrees(tutti_handle comm, tutti_topology *topology, int *in, int *out);
+int tutti_neighbors(tutti_handle comm, tutti_topology topology, int in, int *sources, int out, int *destinations);
+// Sends the numbers from 0 along edges that all lead from this rank to itself, and gives them as they arrive.
+enum { TUTTI_LOOPS = 4 };
+int tutti_try_repeated_edges(tutti_topology topology, tutti_kind kind, bool blocking, int32_t *arrived);
 
 // p2p.c. Counts may exceed INT_MAX. A receive takes a message only if it is a
 // whole number of elements of the given width, and at most room bytes;
@@ -99,8 +110,64 @@ int tutti_bcast(tutti_handle comm, char *buf, int count, tutti_type type, int ro
 // The call blocks if request is NULL.
 int tutti_collective(tutti_handle comm, tutti_kind kind, char *dst, const char *src, bool in_place, int count,
                      tutti_type type, tutti_op op, int root, tutti_handle *request);
-// A layout is the count for each rank followed by the offset for each rank.
+// A layout is the number of blocks, then the count of each, then the offset of each.
 int tutti_uneven(tutti_handle comm, tutti_kind kind, char *dst, const int *dst_layout, const char *src,
-                 const int *src_layout, bool in_place, int count, tutti_type type, tutti_op op, int root);
+                 const int *src_layout, bool in_place, int count, tutti_type type, tutti_op op, int root,
+                 tutti_handle *request);
+
+// section.c. A section is the MPI elements in a run, the number of axes, and then
+// the count and the stride in bytes of each axis, innermost first.
+typedef enum { TUTTI_ISEND, TUTTI_ISSEND, TUTTI_IRECV, TUTTI_SEND_INIT, TUTTI_RECV_INIT } tutti_mode;
+int tutti_post(tutti_handle comm, tutti_mode mode, char *buf, const int64_t *section, tutti_type type, int peer, int tag,
+               tutti_handle *request);
+// It discards a message as tutti_recv does.
+int tutti_recv_section(tutti_handle comm, char *buf, const int64_t *section, int64_t room, int64_t width,
+                       tutti_type type, int from, int tag, tutti_status *status);
+
+// request.c
+typedef struct {
+	tutti_handle request;
+	bool receive;
+	tutti_status status;
+} tutti_tested;
+// Both stop at the first request that fails, and the second also at one that is not complete.
+int tutti_start_each(int n, tutti_handle *requests, int *started);
+int tutti_test_each(int n, tutti_tested *requests, int tries);
+int tutti_request_free(tutti_handle request);
+
+// info.c. Hints are keys and values in turn, each ended by NUL, and then an empty key.
+void tutti_info_limits(int *key, int *value);
+
+// window.c. Offsets and sizes are in bytes.
+typedef enum { TUTTI_WIN_CREATE, TUTTI_WIN_ALLOCATE, TUTTI_WIN_SHARED } tutti_flavor;
+typedef enum {
+	TUTTI_FENCE, TUTTI_LOCK_SHARED, TUTTI_LOCK_EXCLUSIVE, TUTTI_UNLOCK, TUTTI_FLUSH, TUTTI_SYNC
+} tutti_sync;
+enum { TUTTI_ALL_RANKS = -3 };
+// memory is used by TUTTI_WIN_CREATE alone.
+int tutti_win_open(tutti_handle comm, tutti_flavor flavor, char *memory, int64_t bytes, const char *hints,
+                   bool takes_locks, tutti_handle *win, char **base);
+int tutti_win_shared(tutti_handle win, int rank, char **base);
+int tutti_win_sync(tutti_handle win, tutti_sync call, int rank);
+int tutti_win_free(tutti_handle win);
+// With no op, it puts src or gets dst, whichever is not NULL.
+int tutti_win_transfer(tutti_handle win, char *dst, const char *src, int64_t count, tutti_type type, tutti_op op, int rank,
+                       int64_t offset);
+// It completes before it returns. With no op, it compares with old and swaps.
+int tutti_win_atomic(tutti_handle win, char *result, const char *value, const char *old, tutti_type type, tutti_op op,
+                     int rank, int64_t offset);
+bool tutti_orders_unsigned(void);
+
+// file.c
+enum { TUTTI_READ = 1, TUTTI_WRITE = 2, TUTTI_CREATE = 4, TUTTI_EXCLUSIVE = 8 };
+int tutti_file_open(tutti_handle comm, const char *name, int mode, const char *hints, tutti_handle *file);
+// The section repeats every extent bytes. With an extent of 0, the view has every element.
+int tutti_file_set_view(tutti_handle file, int64_t displacement, tutti_type type, const int64_t *section, int64_t extent);
+int tutti_file_transfer(tutti_handle file, bool write, bool collective, int64_t offset, char *buf, int64_t count,
+                        tutti_type type, int64_t *bytes);
+int tutti_file_size(tutti_handle file, int64_t *size);
+int tutti_file_set_size(tutti_handle file, int64_t size);
+int tutti_file_sync(tutti_handle file);
+int tutti_file_close(tutti_handle file);
 
 #endif

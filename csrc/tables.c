@@ -6,6 +6,7 @@
 MPI_Datatype tutti_types[TUTTI_TYPES];
 int tutti_type_sizes[TUTTI_TYPES];
 MPI_Op tutti_ops[TUTTI_OPS][TUTTI_TYPES];
+MPI_Op tutti_library_ops[TUTTI_OPS];
 
 int tutti_fill_tables(void) {
 	// Fixed widths only: Open MPI 4 orders MPI_UNSIGNED_LONG as if it were signed.
@@ -26,7 +27,9 @@ int tutti_fill_tables(void) {
 		[TUTTI_BOR] = MPI_BOR, [TUTTI_BAND] = MPI_BAND, [TUTTI_BXOR] = MPI_BXOR,
 		[TUTTI_LOR] = MPI_LOR, [TUTTI_LAND] = MPI_LAND, [TUTTI_LXOR] = MPI_LXOR,
 		[TUTTI_MINLOC] = MPI_MINLOC, [TUTTI_MAXLOC] = MPI_MAXLOC,
+		[TUTTI_REPLACE] = MPI_REPLACE, [TUTTI_NO_OP] = MPI_NO_OP,
 	};
+	for (int op = 0; op < TUTTI_OPS; op++) tutti_library_ops[op] = ops[op];
 	for (int type = 0; type < TUTTI_TYPES; type++) {
 		tutti_types[type] = types[type];
 		TRY(MPI_Type_size(types[type], &tutti_type_sizes[type]));

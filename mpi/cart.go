@@ -8,13 +8,15 @@ import "C"
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/tutti-hpc/tutti/world"
 )
 
 // Cart is a communicator whose ranks form a grid, in row-major order: the last
 // coordinate changes fastest. Pass its Comm to any call.
+//
+// A rank beyond the grid has a nil Cart, whose methods act as those of a nil
+// [Comm]. It has no Comm field to pass.
 type Cart struct {
 	*Comm
 	dims     []int
@@ -35,6 +37,9 @@ func DimsCreate(size Rank, dims []int) error {
 		if int(size)%fixed != 0 || fixed != int(size) && !slices.Contains(dims, 0) {
 			return ErrDims.because("%d ranks do not fill a grid of %v", size, dims)
 		}
+		if len(dims) == 0 {
+			return nil
+		}
 		filled := cInts(dims)
 		if err := check(C.tutti_dims_create(C.int(size), C.int(len(dims)), &filled[0])); err != nil {
 			return err
@@ -48,9 +53,6 @@ func DimsCreate(size Rank, dims []int) error {
 
 // gridSize returns the product of the nonzero dims, each at least smallest.
 func gridSize(dims []int, smallest, ranks int) (int, error) {
-	if len(dims) == 0 {
-		return 0, ErrDims.because("a grid needs at least one dimension")
-	}
 	product := 1
 	for _, n := range dims {
 		if n < smallest {
@@ -66,7 +68,7 @@ func gridSize(dims []int, smallest, ranks int) (int, error) {
 
 // CreateCart arranges the ranks of c, in order, as a grid (MPI_Cart_create). It
 // is collective, and ranks beyond the grid get nil. A dimension wraps around if
-// periodic says so; nil means that none does.
+// periodic says so; nil means that none does. A grid of no dimensions has one rank.
 func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
 	if periodic == nil {
 		periodic = make([]bool, len(dims))
@@ -78,7 +80,7 @@ func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
 		if len(periodic) != len(dims) {
 			return perDimension("periodic", len(periodic), len(dims))
 		}
-		return check(C.tutti_cart_create(c.handle, C.int(len(dims)), &cInts(dims)[0], cFlags(periodic), out))
+		return check(C.tutti_cart_create(c.handle, C.int(len(dims)), firstInt(cInts(dims)), cFlags(periodic), out))
 	})
 	if comm == nil {
 		return nil, err
@@ -87,14 +89,12 @@ func (c *Comm) CreateCart(dims []int, periodic []bool) (*Cart, error) {
 }
 
 // Sub returns the grid of the ranks that differ from this one only in the
-// dimensions to keep, such as its row (MPI_Cart_sub). It is collective.
+// dimensions to keep, such as its row (MPI_Cart_sub). It is collective. If it
+// keeps none, each rank gets a grid of its own.
 func (g *Cart) Sub(keep []bool) (*Cart, error) {
-	comm, err := g.derive("Sub", func(out *C.tutti_handle) error {
+	comm, err := g.orZero().derive("Sub", func(out *C.tutti_handle) error {
 		if len(keep) != len(g.dims) {
 			return perDimension("keep", len(keep), len(g.dims))
-		}
-		if !slices.Contains(keep, true) {
-			return ErrDims.because("a grid needs at least one dimension")
 		}
 		return check(C.tutti_cart_sub(g.handle, cFlags(keep), out))
 	})
@@ -110,25 +110,20 @@ func (g *Cart) Sub(keep []bool) (*Cart, error) {
 	return sub, nil
 }
 
-// Free is [Comm.Free], and likewise does nothing to nil.
-func (g *Cart) Free() error {
-	if g == nil {
-		return nil
-	}
-	return g.Comm.Free()
-}
-
 // Dims returns the number of ranks along each dimension.
-func (g *Cart) Dims() []int { return slices.Clone(g.dims) }
+func (g *Cart) Dims() []int { return slices.Clone(g.orZero().dims) }
 
 // Periodic returns whether each dimension wraps around.
-func (g *Cart) Periodic() []bool { return slices.Clone(g.periodic) }
+func (g *Cart) Periodic() []bool { return slices.Clone(g.orZero().periodic) }
 
 // Coords returns the coordinates of this rank.
-func (g *Cart) Coords() []int { return g.coords(g.rank) }
+func (g *Cart) Coords() []int { return g.orZero().coords(g.Rank()) }
 
 // CoordsOf returns the coordinates of any rank (MPI_Cart_coords).
 func (g *Cart) CoordsOf(r Rank) ([]int, error) {
+	if g.Size() == 0 {
+		return nil, failure("CoordsOf", errNilComm)
+	}
 	if r >= g.size {
 		return nil, failure("CoordsOf", g.outOfRange(ErrRank, r))
 	}
@@ -146,6 +141,9 @@ func (g *Cart) coords(r Rank) []int {
 // RankAt returns the rank at the given coordinates (MPI_Cart_rank). They wrap
 // in a periodic dimension; off the edge of any other lies [ProcNull].
 func (g *Cart) RankAt(coords ...int) (Rank, error) {
+	if g.Size() == 0 {
+		return world.NoRank, failure("RankAt", errNilComm)
+	}
 	if len(coords) != len(g.dims) {
 		return world.NoRank, failure("RankAt", perDimension("coords", len(coords), len(g.dims)))
 	}
@@ -170,6 +168,9 @@ func (g *Cart) rankAt(coords []int) Rank {
 // the rank that it receives from, and the one that it sends to (MPI_Cart_shift).
 // Off an edge that does not wrap, a peer is [ProcNull].
 func (g *Cart) Shift(dim, steps int) (from, to Rank, err error) {
+	if g.Size() == 0 {
+		return world.NoRank, world.NoRank, failure("Shift", errNilComm)
+	}
 	if dim < 0 || dim >= len(g.dims) {
 		return world.NoRank, world.NoRank,
 			failure("Shift", ErrDims.because("dimension %d is out of range: the grid has %d", dim, len(g.dims)))
@@ -202,5 +203,13 @@ func cFlags(flags []bool) *C.int {
 			ints[i] = 1
 		}
 	}
-	return unsafe.SliceData(ints)
+	return firstInt(ints)
+}
+
+// firstInt is never nil, which some libraries refuse even for an empty list.
+func firstInt(ints []C.int) *C.int {
+	if len(ints) == 0 {
+		return new(C.int)
+	}
+	return &ints[0]
 }

@@ -4,6 +4,7 @@ package mpi_test
 
 import (
 	"math"
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -60,6 +61,46 @@ func checkShifts(t *testing.T, grid *mpi.Cart) {
 			require.NoError(t, err)
 			wantFrom, wantTo := plainc.CartShift(must(grid.Handle()), dim, steps)
 			require.Equal(t, []mpi.Rank{toRank(wantFrom), toRank(wantTo)}, []mpi.Rank{from, to}, "%d along %d", steps, dim)
+		}
+	}
+}
+
+func checkPointGrids(t *testing.T, c *mpi.Comm) {
+	require.NoError(t, mpi.DimsCreate(1, nil))
+	require.Nil(t, must(c.CreateGroup(nil)))
+
+	point := must(c.CreateCart(nil, nil))
+	require.Equal(t, c.Rank() == 0, point != nil)
+	line := must(c.CreateCart([]int{int(c.Size())}, nil))
+	own := must(line.Sub([]bool{false}))
+	for _, grid := range []*mpi.Cart{point, own, must(own.Sub(nil))} {
+		if grid == point && c.Rank() != 0 {
+			continue
+		}
+		require.Equal(t, mpi.Rank(1), grid.Size())
+		require.Empty(t, grid.Dims())
+		require.Empty(t, grid.Coords())
+		require.Equal(t, mpi.Rank(0), must(grid.RankAt()))
+		require.NoError(t, mpi.NeighborAlltoall[int](grid.Comm, nil, nil))
+		require.NoError(t, grid.Free())
+	}
+	require.NoError(t, line.Free())
+}
+
+// By reflection, so that a method added to Comm is tried too.
+func TestNoMethodOfANilCartPanics(t *testing.T) {
+	for method, call := range reflect.ValueOf((*mpi.Cart)(nil)).Methods() {
+		var args []reflect.Value
+		for in := range call.Type().Ins() {
+			if !call.Type().IsVariadic() {
+				args = append(args, reflect.Zero(in))
+			}
+		}
+		var results []reflect.Value
+		require.NotPanics(t, func() { results = call.Call(args) }, method.Name)
+		if last := results[len(results)-1]; last.Type() == reflect.TypeFor[error]() && method.Name != "Free" {
+			err, _ := last.Interface().(error)
+			refused(t, err, mpi.ErrComm, "nil")
 		}
 	}
 }

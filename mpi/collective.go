@@ -49,12 +49,24 @@ func Gather[T any](c *Comm, dst, src []T, root Rank) error {
 	return o.run(c, "Gather", checkBlocks(c, &o, "dst", dst, src, c.Rank() == root))
 }
 
+// Igather starts a [Gather]. The request owns dst and src until it completes.
+func Igather[T any](c *Comm, dst, src []T, root Rank) (*Request, error) {
+	o := operation{kind: C.TUTTI_GATHER, dst: elem.Bytes(dst), src: elem.Bytes(src), root: root}
+	return o.start(c, "Igather", checkBlocks(c, &o, "dst", dst, src, c.Rank() == root))
+}
+
 // Scatter deals the root's src out in rank order, one block to each rank's dst;
 // src has Size times that length. Other ranks ignore src. It is collective. On
 // the root, dst may be its own block of src.
 func Scatter[T any](c *Comm, dst, src []T, root Rank) error {
 	o := operation{kind: C.TUTTI_SCATTER, dst: elem.Bytes(dst), src: elem.Bytes(src), root: root}
 	return o.run(c, "Scatter", checkBlocks(c, &o, "src", src, dst, c.Rank() == root))
+}
+
+// Iscatter starts a [Scatter]. The request owns dst and src until it completes.
+func Iscatter[T any](c *Comm, dst, src []T, root Rank) (*Request, error) {
+	o := operation{kind: C.TUTTI_SCATTER, dst: elem.Bytes(dst), src: elem.Bytes(src), root: root}
+	return o.start(c, "Iscatter", checkBlocks(c, &o, "src", src, dst, c.Rank() == root))
 }
 
 // Allgather is [Gather] to every rank. It is collective. For the in-place form,
@@ -82,11 +94,11 @@ func checkBlocks[T any](c *Comm, o *operation, wholeName string, whole, block []
 		return err
 	}
 	if len(whole) != total {
-		return wrongLength(wholeName, len(whole), total)
+		return o.aboutWhole(wrongLength(wholeName, len(whole), total))
 	}
 	own := elem.Bytes(block)
 	o.inPlace, err = inPlace(elem.Bytes(whole), own, int(c.Rank())*len(own))
-	return err
+	return o.aboutWhole(err)
 }
 
 // Alltoall cuts src into Size equal blocks and sends block i to rank i; block j

@@ -69,6 +69,15 @@ func checkEven[T comparable](t *testing.T, c *mpi.Comm, n int, data source[T], i
 	same(t, exchanged, dst, "Ialltoall")
 
 	dst, src = gathering()
+	wait(t)(mpi.Igather(c, dst, src, root))
+	if me == root {
+		same(t, all, dst, "Igather")
+	}
+	buf = make([]T, n)
+	wait(t)(mpi.Iscatter(c, buf, dst, root))
+	same(t, data(n, me, 0), buf, "Iscatter")
+
+	dst, src = gathering()
 	buf = make([]T, n)
 	if me != root {
 		require.NoError(t, mpi.Gather(c, nil, src, root))
@@ -90,6 +99,24 @@ func checkUnevenCollectives(t *testing.T, c *mpi.Comm) {
 		checkUneven(t, c, scale, particles, true)
 		checkReduceScatter(t, c, scale)
 	}
+}
+
+// MPICH ignores the offset when there is one rank.
+func checkAllgathervOffset(t *testing.T, c *mpi.Comm) {
+	size := int(c.Size())
+	layout := mpi.Layout{Counts: evenly(c, 1).Counts, Offsets: tabulate(size, func(r int) int { return 2 + r })}
+	want := append([]int32{0, 0}, slices.Repeat([]int32{7}, size)...)
+	blocking, nonblocking := make([]int32, 2+size), make([]int32, 2+size)
+	require.NoError(t, mpi.Allgatherv(c, blocking, layout, []int32{7}))
+	wait(t)(mpi.Iallgatherv(c, nonblocking, layout, []int32{7}))
+	require.Equal(t, [][]int32{want, want}, [][]int32{blocking, nonblocking})
+}
+
+func checkNonblockingScans(t *testing.T, c *mpi.Comm) {
+	me := int(c.Rank())
+	through, before := []int{-1}, []int{me + 1}
+	require.NoError(t, mpi.WaitAll(must(mpi.Iscan(c, through, []int{me + 1}, mpi.Sum)), must(mpi.Iexscan(c, before, before, mpi.Sum))))
+	require.Equal(t, []int{(me + 1) * (me + 2) / 2, me * (me + 1) / 2}, append(through, before...))
 }
 
 // backwards lays blocks out last first, with a gap after each.
@@ -131,6 +158,18 @@ func checkUneven[T comparable](t *testing.T, c *mpi.Comm, scale int, data source
 	require.NoError(t, mpi.Allgatherv(c, dst, layout, src))
 	same(t, all, dst, "Allgatherv")
 
+	// All at once, so that each must keep a layout of its own.
+	dst, src = gathering()
+	atRoot, own := gathering()
+	dealt := make([]T, len(src))
+	require.NoError(t, mpi.WaitAll(must(mpi.Iallgatherv(c, dst, layout, src)),
+		must(mpi.Igatherv(c, atRoot, layout, own, root)), must(mpi.Iscatterv(c, dealt, all, layout, root))))
+	same(t, all, dst, "Iallgatherv")
+	same(t, block(me), dealt, "Iscatterv")
+	if me == root {
+		same(t, all, atRoot, "Igatherv")
+	}
+
 	dst, src = gathering()
 	back := make([]T, len(src))
 	if me != root {
@@ -151,6 +190,9 @@ func checkUneven[T comparable](t *testing.T, c *mpi.Comm, scale int, data source
 	in := make([]T, len(want))
 	require.NoError(t, mpi.Alltoallv(c, in, inLayout, out, outLayout))
 	same(t, want, in, "Alltoallv")
+	clear(in)
+	wait(t)(mpi.Ialltoallv(c, in, inLayout, out, outLayout))
+	same(t, want, in, "Ialltoallv")
 
 	buf, evenLayout := arrange(func(r mpi.Rank) []T { return data(scale, me, r) })
 	want, _ = arrange(func(r mpi.Rank) []T { return data(scale, r, me) })
@@ -168,6 +210,9 @@ func checkReduceScatter(t *testing.T, c *mpi.Comm, scale int) {
 	src := joined(c, func(r mpi.Rank) []int64 { return stamps(counts[r], me, r) })
 	require.NoError(t, mpi.ReduceScatter(c, dst, src, counts, mpi.Sum))
 	same(t, sumFor(counts[me]), dst, "ReduceScatter")
+	clear(dst)
+	wait(t)(mpi.IreduceScatter(c, dst, src, counts, mpi.Sum))
+	same(t, sumFor(counts[me]), dst, "IreduceScatter")
 
 	src = joined(c, func(r mpi.Rank) []int64 { return stamps(scale, me, r) })
 	dst = src[int(me)*scale:][:scale]

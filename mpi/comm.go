@@ -29,6 +29,7 @@ type Comm struct {
 	users      gate // calls in progress
 	holders    gate // nonblocking collectives in progress, which Open MPI cannot finish on a freed handle
 	yielder    yielder
+	edges      edges
 	borrowed   bool // the handle is not this package's to free
 }
 
@@ -51,6 +52,9 @@ func wrap(handle C.tutti_handle) (*Comm, error) {
 		return nil, ErrRank.because("MPI calls this process rank %d of %d", rank, size)
 	}
 	c := &Comm{handle: handle, rank: Rank(rank), size: Rank(size)}
+	if err := c.edges.read(handle); err != nil {
+		return nil, err
+	}
 	comms.Store(c, nil)
 	return c, nil
 }
@@ -79,7 +83,7 @@ func (c *Comm) derive(call string, create func(out *C.tutti_handle) error) (*Com
 	defer c.leave()
 	var handle C.tutti_handle
 	if err := create(&handle); err != nil {
-		return nil, failure(call, err)
+		return nil, refusal(call, c.size, err)
 	}
 	made, err := wrap(handle)
 	return made, failure(call, err)
@@ -96,10 +100,10 @@ func (c *Comm) Dup() (*Comm, error) {
 func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.derive("Split", func(out *C.tutti_handle) error {
 		if color < NoColor || color > math.MaxInt32 {
-			return ErrArg.because("color %d is neither NoColor nor from 0 to %d", color, math.MaxInt32)
+			return unseenByOthers(ErrArg.because("color %d is neither NoColor nor from 0 to %d", color, math.MaxInt32))
 		}
 		if key < math.MinInt32 || key > math.MaxInt32 {
-			return ErrArg.because("key %d does not fit 32 bits", key)
+			return unseenByOthers(ErrArg.because("key %d does not fit 32 bits", key))
 		}
 		return check(C.tutti_comm_split(c.handle, C.int(color), C.int(key), out))
 	})
@@ -135,9 +139,6 @@ func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) {
 }
 
 func (c *Comm) members(ranks []Rank) ([]C.int, error) {
-	if len(ranks) == 0 {
-		return nil, ErrArg.because("the list of ranks is empty")
-	}
 	members := make([]C.int, len(ranks))
 	seen := make(map[Rank]bool, len(ranks))
 	for i, r := range ranks {
@@ -238,6 +239,8 @@ func (c *Comm) outOfRange(class Class, r Rank) error {
 		return class.because("NoRank, which is also Rank(0)-1, is not a rank")
 	case AnySource:
 		return class.because("AnySource is only for receiving")
+	case AllRanks:
+		return class.because("AllRanks is only for locking and flushing a window")
 	case ProcNull:
 		return class.because("ProcNull is only for point-to-point calls")
 	}

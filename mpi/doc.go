@@ -1,7 +1,8 @@
 //go:build cgo && !nompi
 
-// Package mpi is the MPI standard, typed for Go. It adds no message of its own,
-// so Go ranks can share a job with C, Fortran and Python ranks.
+// Package mpi is the MPI standard, typed for Go. Except to make a [Window], it
+// adds no message of its own, so Go ranks can share a job with C, Fortran and
+// Python ranks.
 //
 // Start with [Main], and run the program under mpirun or srun. Without a
 // launcher it is a job of one rank.
@@ -12,6 +13,7 @@
 // number, a bool, or a struct or array of those; one that holds a pointer is
 // refused. The destination comes before the source. A blocking call is done
 // with its buffers when it returns; a [Request] keeps them until it completes.
+// A [View] is a strided part of a slice.
 //
 // # Collectives
 //
@@ -23,6 +25,8 @@
 //
 // A call that fails returns an [*Error]. If it refused its arguments, nothing
 // was sent and no buffer changed, but other ranks may be waiting for this one.
+// So if a collective refuses an argument that is one rank's alone, such as the
+// root's buffer or a rank's own block, it ends the job with the cause instead.
 // After a collective fails inside MPI, its output is undefined and its
 // communicator is good only for Free. A message too long for [Irecv] or for a
 // collective ends the job, because MPI may have written past the buffer.

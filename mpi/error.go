@@ -8,6 +8,7 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/tutti-hpc/tutti/world"
@@ -35,6 +36,20 @@ type Class string
 
 func (c Class) Error() string { return string(c) }
 
+// Is matches the classes of file errors with [fs.ErrNotExist], [fs.ErrExist]
+// and [fs.ErrPermission].
+func (c Class) Is(target error) bool {
+	switch c {
+	case "MPI_ERR_NO_SUCH_FILE":
+		return target == fs.ErrNotExist
+	case "MPI_ERR_FILE_EXISTS":
+		return target == fs.ErrExist
+	case "MPI_ERR_ACCESS", "MPI_ERR_READ_ONLY":
+		return target == fs.ErrPermission
+	}
+	return false
+}
+
 // The classes of the mistakes that this package detects. MPI may report others.
 const (
 	ErrArg      Class = "MPI_ERR_ARG"
@@ -42,13 +57,21 @@ const (
 	ErrComm     Class = "MPI_ERR_COMM"
 	ErrCount    Class = "MPI_ERR_COUNT"
 	ErrDims     Class = "MPI_ERR_DIMS"
+	ErrFile     Class = "MPI_ERR_FILE"
+	ErrInfo     Class = "MPI_ERR_INFO"
+	ErrIO       Class = "MPI_ERR_IO"
+	ErrNoMem    Class = "MPI_ERR_NO_MEM"
 	ErrOp       Class = "MPI_ERR_OP"
 	ErrRank     Class = "MPI_ERR_RANK"
 	ErrRequest  Class = "MPI_ERR_REQUEST"
+	ErrRMARange Class = "MPI_ERR_RMA_RANGE"
+	ErrRMASync  Class = "MPI_ERR_RMA_SYNC"
 	ErrRoot     Class = "MPI_ERR_ROOT"
 	ErrTag      Class = "MPI_ERR_TAG"
+	ErrTopology Class = "MPI_ERR_TOPOLOGY"
 	ErrTruncate Class = "MPI_ERR_TRUNCATE"
 	ErrType     Class = "MPI_ERR_TYPE"
+	ErrWin      Class = "MPI_ERR_WIN"
 )
 
 // Errors about the life of MPI, of a communicator and of a request.
@@ -94,6 +117,32 @@ func unguardedFailure(call string, cause error) error {
 	err := failure(call, cause)
 	if cause != nil && errors.Is(cause, ErrTruncate) {
 		die(1, "%v: another rank sent more than this one's buffer holds, and MPI may have written past it", err)
+	}
+	return err
+}
+
+// A oneSided refusal is of a collective's argument that is this rank's alone,
+// such as the root's buffer. The other ranks go ahead, and would wait for ever.
+type oneSided struct{ error }
+
+// unseenByOthers marks a refusal as oneSided. It passes nil through.
+func unseenByOthers(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return oneSided{cause}
+}
+
+// refusal is failure for a collective over so many ranks. It ends the job
+// rather than leave the others waiting.
+func refusal(call string, ranks Rank, cause error) error {
+	own, ok := cause.(oneSided) //nolint:errorlint // the mark is never wrapped
+	if !ok {
+		return failure(call, cause)
+	}
+	err := failure(call, own.error)
+	if ranks > 1 {
+		die(1, "%v: the other ranks cannot see this, and would wait for ever", err)
 	}
 	return err
 }

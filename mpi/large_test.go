@@ -136,7 +136,7 @@ func TestLargeBlocks(t *testing.T) {
 		layout := mpi.Layout{Counts: []int{block, block}}
 		for _, err := range []error{
 			mpi.Allgather(c, all, own), mpi.Gather(c, all, own, 0), mpi.Scatter(c, own, all, 0),
-			mpi.Alltoall(c, all, all), mpi.Allgatherv(c, all, layout, own), mpi.Alltoallv(c, swapped, layout, all, layout),
+			mpi.Alltoall(c, all, all), mpi.Allgatherv(c, all, layout, own),
 			mpi.Allgather(c, elem.As[[8]byte](all), elem.As[[8]byte](own)),
 		} {
 			refused(t, err, mpi.ErrCount, "the limit is")

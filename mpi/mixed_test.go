@@ -86,7 +86,9 @@ func cRank(t *testing.T) string {
 	return "'" + path + "'"
 }
 
-func pythonRank(t *testing.T) string {
+func pythonRank(t *testing.T) string { return pythonWithMpi4py(t) + " testdata/mixed/rank.py" }
+
+func pythonWithMpi4py(t *testing.T) string {
 	const version = "import mpi4py; mpi4py.rc.initialize = False; from mpi4py import MPI; print(MPI.Get_library_version())"
 	for _, python := range []string{"python3", "/usr/bin/python3"} {
 		if _, err := exec.LookPath(python); err != nil {
@@ -94,7 +96,7 @@ func pythonRank(t *testing.T) string {
 		}
 		answer := testjob.Run(t, testjob.Direct{}, testjob.Program{Path: python, Args: []string{"-c", version}})
 		if strings.HasPrefix(strings.Join(strings.Fields(answer.Stdout), " "), mpi.LibraryVersion()) {
-			return python + " testdata/mixed/rank.py"
+			return python
 		}
 	}
 	t.Skip("no python3 has an mpi4py built on", mpi.LibraryVersion())

@@ -26,6 +26,8 @@ const (
 	LogicalXor               // bools, and integers with 0 for false
 	MinLoc                   // Loc: the least Value, with its least Index
 	MaxLoc                   // Loc: the greatest Value, with its least Index
+	Replace                  // any element of a window: the new value
+	NoOp                     // any element of a window: the value that is there
 )
 
 // Sets of type codes, one bit for each.
@@ -46,6 +48,7 @@ var ops = [C.TUTTI_OPS]struct {
 	BitOr: {"BitOr", integers}, BitAnd: {"BitAnd", integers}, BitXor: {"BitXor", integers},
 	LogicalOr: {"LogicalOr", logicals}, LogicalAnd: {"LogicalAnd", logicals}, LogicalXor: {"LogicalXor", logicals},
 	MinLoc: {"MinLoc", locations}, MaxLoc: {"MaxLoc", locations},
+	Replace: {name: "Replace"}, NoOp: {name: "NoOp"},
 }
 
 func (op Op) String() string {

@@ -36,7 +36,7 @@ type operation struct {
 // run makes the call, unless describing it gave an error.
 func (o *operation) run(c *Comm, call string, err error) error {
 	if err = o.enter(c, err); err != nil {
-		return failure(call, err)
+		return refusal(call, c.Size(), err)
 	}
 	defer c.leave()
 	return collectiveFailure(call, o.issue(c, nil))
@@ -44,15 +44,27 @@ func (o *operation) run(c *Comm, call string, err error) error {
 
 // start is run for a nonblocking call.
 func (o *operation) start(c *Comm, call string, err error) (*Request, error) {
+	return o.startThen(c, call, nil, err)
+}
+
+// startThen is start with a last step, taken once MPI has succeeded.
+func (o *operation) startThen(c *Comm, call string, finish func(), err error) (*Request, error) {
 	if err = o.enter(c, err); err != nil {
-		return nil, failure(call, err)
+		return nil, refusal(call, c.Size(), err)
 	}
 	defer c.leave()
+	r := o.request(c, call)
+	r.finish = finish
+	return r.started(o.issue(c, r))
+}
+
+// request returns a request that holds c and the buffers of an admitted call.
+func (o *operation) request(c *Comm, call string) *Request {
 	r := &Request{call: call, holds: c}
 	c.holders.enter() // it is open for as long as a call is inside c
 	r.pin(o.dst)
 	r.pin(o.src)
-	return r.started(o.issue(c, r))
+	return r
 }
 
 // enter admits the call if it is sound. A bad communicator or root is reported
@@ -96,6 +108,15 @@ func (o *operation) issue(c *Comm, r *Request) error {
 func (o *operation) call(c *Comm, dst, src []byte, count int, handle *C.tutti_handle) C.int {
 	return C.tutti_collective(c.handle, o.kind, address(dst), address(src), C.bool(o.inPlace), C.int(count),
 		o.datatype.code, C.tutti_op(o.op), C.int(o.root), handle)
+}
+
+// aboutWhole marks a refusal of the buffer that, in some calls, only the root has.
+func (o *operation) aboutWhole(cause error) error {
+	switch o.kind {
+	case C.TUTTI_REDUCE, C.TUTTI_GATHER, C.TUTTI_SCATTER, C.TUTTI_GATHERV, C.TUTTI_SCATTERV:
+		return unseenByOthers(cause)
+	}
+	return cause
 }
 
 // inPlace reports whether part is exactly the given stretch of whole, and

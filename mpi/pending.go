@@ -14,8 +14,8 @@ const firstSweep = 1024
 // long buffers prompt a sweep as many short ones do.
 func (r *Request) weight() int { return 1 + r.pinned>>16 }
 
-// pending holds every incomplete request, so that the buffers of a dropped one
-// outlive MPI's use of them.
+// pending holds every request that is incomplete, or persistent and not freed, so
+// that the buffers of a dropped one outlive MPI's use of them.
 var pending = requestSet{sweepAt: firstSweep}
 
 // A requestSet's lock is taken after a request's, never before.

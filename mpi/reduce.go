@@ -46,6 +46,12 @@ func Scan[T Reducible](c *Comm, dst, src []T, op Op) error {
 	return o.run(c, "Scan", checkReduction(&o, dst, src, true))
 }
 
+// Iscan starts a [Scan]. The request owns dst and src until it completes.
+func Iscan[T Reducible](c *Comm, dst, src []T, op Op) (*Request, error) {
+	o := operation{kind: C.TUTTI_SCAN, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
+	return o.start(c, "Iscan", checkReduction(&o, dst, src, true))
+}
+
 // Exscan is [Scan] without this rank's own src. On rank 0, where MPI leaves the
 // result undefined, it clears dst: the right offset for a Sum.
 func Exscan[T Reducible](c *Comm, dst, src []T, op Op) error {
@@ -55,6 +61,16 @@ func Exscan[T Reducible](c *Comm, dst, src []T, op Op) error {
 		clear(dst)
 	}
 	return err
+}
+
+// Iexscan starts an [Exscan]. The request owns dst and src until it completes.
+func Iexscan[T Reducible](c *Comm, dst, src []T, op Op) (*Request, error) {
+	o := operation{kind: C.TUTTI_EXSCAN, dst: elem.Bytes(dst), src: elem.Bytes(src), op: op}
+	var finish func()
+	if c.Rank() == 0 {
+		finish = func() { clear(dst) }
+	}
+	return o.startThen(c, "Iexscan", finish, checkReduction(&o, dst, src, true))
 }
 
 // checkReduction completes o, on a rank that does or does not get a result.
@@ -68,8 +84,8 @@ func checkReduction[T Reducible](o *operation, dst, src []T, getsResult bool) (e
 		return nil
 	}
 	if len(dst) != len(src) {
-		return wrongLength("dst", len(dst), len(src))
+		return o.aboutWhole(wrongLength("dst", len(dst), len(src)))
 	}
 	o.inPlace, err = inPlace(o.dst, o.src, 0)
-	return err
+	return o.aboutWhole(err)
 }

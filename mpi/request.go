@@ -28,13 +28,18 @@ const (
 // Request is an operation in progress. Its buffers belong to MPI until it
 // completes, and stay pinned until then even if the Request is dropped. Once
 // complete it keeps its result. A nil Request is complete.
+//
+// A persistent request, from [SendInit] or [RecvInit], can be started again
+// whenever it is complete.
 type Request struct {
 	call        string
 	receive     bool
-	width, room int   // of a receive: bytes in an element, and in the buffer
-	anyTagOn    *Comm // where it receives with AnyTag, if it does
-	holds       *Comm // of a collective: whose handle must outlive it
-	pinned      int   // bytes in its buffers
+	width, room int    // of a receive: bytes in an element, and in the buffer
+	anyTagOn    *Comm  // where it receives with AnyTag, if it does
+	holds       *Comm  // of a collective: whose handle must outlive it
+	pinned      int    // bytes in its buffers
+	finish      func() // what Go adds to MPI's result, if anything
+	persistent  bool
 
 	mu       sync.Mutex
 	handle   C.tutti_handle
@@ -42,6 +47,7 @@ type Request struct {
 	pins     *runtime.Pinner
 	done     bool
 	reported bool // the caller has seen it complete
+	freed    bool // of a persistent request
 	status   Status
 	err      error
 
@@ -118,7 +124,7 @@ func (r *Request) advance(tries C.int) {
 	}
 	if enterLibrary() != nil {
 		if ended() { // else Finalize is under way: it may still use the buffers, or give up
-			r.complete(Status{}, ErrFinalized)
+			r.fail(ErrFinalized)
 		}
 		return
 	}
@@ -131,29 +137,51 @@ func (r *Request) advance(tries C.int) {
 		case err != nil && last >= 0:
 			die(1, "%v: MPI still owns a part of the buffer", failure(r.call, err))
 		case err != nil:
-			r.complete(Status{}, err)
+			r.fail(err)
 		case !bool(raw.done):
 		case last >= 0:
 			r.handle, r.earlier = r.earlier[last], r.earlier[:last]
 			continue
-		case bool(raw.cancelled):
-			r.complete(Status{}, ErrCancelled)
-		case r.receive:
-			r.complete(receivedStatus(&raw, r.width, r.room))
 		default:
-			r.complete(Status{}, nil)
+			r.succeed(&raw)
 		}
 		return
 	}
 }
 
-func (r *Request) complete(status Status, cause error) {
-	r.done, r.status, r.err = true, status, unguardedFailure(r.call, cause)
-	r.release()
-	pending.remove(r)
+// succeed completes r with what MPI reports.
+func (r *Request) succeed(raw *C.tutti_status) {
+	switch {
+	case bool(raw.cancelled):
+		r.complete(Status{}, ErrCancelled)
+	case r.receive:
+		r.complete(receivedStatus(raw, r.width, r.room))
+	default:
+		if r.finish != nil {
+			r.finish()
+		}
+		r.complete(Status{}, nil)
+	}
 }
 
-// Cancel tries to withdraw an [Irecv] (MPI_Cancel). If it reports true, r is
+// fail completes r for good: MPI may have freed even a persistent request.
+func (r *Request) fail(cause error) {
+	r.freed = r.persistent
+	r.complete(Status{}, cause)
+}
+
+func (r *Request) complete(status Status, cause error) {
+	r.done, r.status, r.err = true, status, nil
+	if cause != nil {
+		r.err = unguardedFailure(r.call, cause)
+	}
+	if !r.persistent || r.freed {
+		r.release()
+		pending.remove(r)
+	}
+}
+
+// Cancel tries to withdraw a receive (MPI_Cancel). If it reports true, r is
 // complete with [ErrCancelled], its buffer is unchanged and no message was
 // consumed. Otherwise a message had matched, and r must be waited for as usual.
 // Cancel blocks for a second at most. Other requests cannot be cancelled.

@@ -4,6 +4,9 @@ package mpi_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,6 +26,8 @@ var checks = []struct {
 	{"locations", checkLocations},
 	{"even collectives", checkEvenCollectives},
 	{"uneven collectives", checkUnevenCollectives},
+	{"the offset in Allgatherv", checkAllgathervOffset},
+	{"nonblocking scans", checkNonblockingScans},
 	{"barrier", checkBarrier},
 	{"messages", checkMessages},
 	{"wrong sizes", checkWrongSizes},
@@ -38,6 +43,7 @@ var checks = []struct {
 	{"groups at once", checkGroupsAtOnce},
 	{"goroutines", checkGoroutines},
 	{"grids", checkGrids},
+	{"grids of no dimensions", checkPointGrids},
 	{"C in the process", checkHandles},
 }
 
@@ -72,6 +78,43 @@ func TestUnevenHosts(t *testing.T) {
 		require.NoError(t, mpi.Finalize())
 	})
 }
+
+// onSeveralLayouts runs each check on a few ranks of one host, and across hosts.
+func onSeveralLayouts(t *testing.T, checks namedChecks) {
+	for _, l := range []testjob.Launcher{
+		testjob.Direct{}, testjob.MPI{Ranks: 2}, testjob.MPI{Ranks: 4}, testjob.Hosts{Ranks: []int{2, 1}},
+	} {
+		t.Run(fmt.Sprintf("%T of %d", l, l.Size()), func(t *testing.T) {
+			inJob(t, l, checks.run)
+		})
+	}
+}
+
+type namedChecks map[string]func(t *testing.T, c *mpi.Comm)
+
+func (n namedChecks) run(t *testing.T, c *mpi.Comm) {
+	for _, name := range slices.Sorted(maps.Keys(n)) {
+		if !t.Run(name, func(t *testing.T) { n[name](t, c) }) {
+			t.FailNow() // the ranks are out of step
+		}
+	}
+}
+
+// inJob is mpitest.Run for any launcher. It lets Open MPI 4 make windows across hosts.
+func inJob(t *testing.T, l testjob.Launcher, body func(t *testing.T, c *mpi.Comm), env ...string) {
+	testjob.InRanks(t, l, func(t *testing.T) {
+		if _, hosts := l.(testjob.Hosts); hosts && linkedOpenMPI4() {
+			t.Setenv("OMPI_MCA_osc", "sm,ucx")
+			t.Setenv("UCX_TLS", "self,sm,tcp")
+		}
+		require.NoError(t, mpi.Init())
+		if body(t, must(mpi.World())); !t.Failed() {
+			require.NoError(t, mpi.Finalize())
+		}
+	}, env...)
+}
+
+func linkedOpenMPI4() bool { return strings.HasPrefix(mpi.LibraryVersion(), "Open MPI v4") }
 
 // must panics on an error, which fails the rank with a stack.
 func must[T any](v T, err error) T {

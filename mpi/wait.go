@@ -2,6 +2,13 @@
 
 package mpi
 
+/*
+#cgo noescape tutti_test_each
+#cgo nocallback tutti_test_each
+#include "shim.h"
+*/
+import "C"
+
 import (
 	"context"
 	"errors"
@@ -15,6 +22,9 @@ const (
 
 	// longestNap bounds what sleeping adds to the latency of WaitContext.
 	longestNap = time.Millisecond
+
+	// batchSize is how many requests one call into C starts or tests.
+	batchSize = 8
 )
 
 // Wait blocks until r completes. Like MPI_Wait, it keeps a core busy.
@@ -50,12 +60,109 @@ func (r *Request) WaitContext(ctx context.Context) (Status, error) {
 // its Status: [Request.Wait] then returns it at once.
 func WaitAll(requests ...*Request) error {
 	var errs []error
-	for _, r := range requests {
-		if _, err := r.Wait(); err != nil {
-			errs = append(errs, err)
+	for len(requests) > 0 {
+		n := testBatch(requests)
+		if n == 0 {
+			_, err := requests[0].Wait()
+			if n = 1; err != nil {
+				errs = append(errs, err)
+			}
 		}
+		requests = requests[n:]
 	}
 	return errors.Join(errs...)
+}
+
+// testBatch tests the first few requests in one call into C, and returns how
+// many at the start have succeeded. Anything unusual it leaves to Wait.
+func testBatch(requests []*Request) (succeeded int) {
+	if enterLibrary() != nil {
+		return 0
+	}
+	var (
+		tested [batchSize]C.tutti_tested
+		n      int
+	)
+	requests = requests[:min(len(requests), batchSize)]
+	for i, r := range requests {
+		if r != nil && !r.mu.TryLock() {
+			requests = requests[:i]
+			break
+		}
+		if r == nil || r.done {
+			continue
+		}
+		if r.handle == 0 || len(r.earlier) > 0 {
+			r.mu.Unlock()
+			requests = requests[:i]
+			break
+		}
+		tested[n].request, tested[n].receive = r.handle, C.bool(r.receive)
+		n++
+	}
+	var cause error
+	if n > 0 {
+		cause = check(C.tutti_test_each(C.int(n), &tested[0], burst))
+	}
+	results := tested[:n]
+	for i, r := range requests {
+		if r != nil && !r.done {
+			if results[0].status.done {
+				r.succeed(&results[0].status)
+			} else if cause != nil {
+				r.fail(cause)
+				cause = nil
+			}
+			results = results[1:]
+		}
+		if succeeded == i && (r == nil || r.done && r.err == nil) {
+			succeeded++
+		}
+		if r != nil {
+			r.reported = r.reported || i < succeeded
+			r.mu.Unlock()
+		}
+	}
+	library.leave()
+	return succeeded
+}
+
+// TestAll reports whether every request has completed, without waiting
+// (MPI_Testall). If so, it joins their errors as [WaitAll] does.
+func TestAll(requests ...*Request) (done bool, err error) {
+	done = true
+	for _, r := range requests {
+		if r != nil {
+			r.mu.Lock()
+			r.advance(1)
+			done = done && r.done
+			r.mu.Unlock()
+		}
+	}
+	if !done {
+		return false, nil
+	}
+	return true, WaitAll(requests...)
+}
+
+// WaitSome is [WaitAny] for all that have completed by the time one has
+// (MPI_Waitsome). It returns their indices in order and joins their errors. It
+// returns none when WaitAny would return -1.
+func WaitSome(requests ...*Request) (indices []int, err error) {
+	for {
+		open := false
+		for i, r := range requests {
+			completed, skipped := r.testForAny()
+			if completed {
+				indices, err = append(indices, i), errors.Join(err, r.err)
+			}
+			open = open || !skipped
+		}
+		if len(indices) > 0 || !open {
+			return indices, err
+		}
+		runtime.Gosched()
+	}
 }
 
 // WaitAny waits until one of the requests completes, and returns its index and

@@ -1,0 +1,71 @@
+//go:build cgo && !nompi
+
+package mpi
+
+// Workarounds for the libraries' windows. Those that need C are in csrc/window.c.
+
+// #include "shim.h"
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// soundFlavor keeps Open MPI's rdma component away from allocated windows on one
+// host, where its 8-byte compare-and-swap crashes. A shared window serves as well.
+func soundFlavor(flavor C.tutti_flavor, oneHost bool) C.tutti_flavor {
+	if oneHost && bool(C.tutti_is_open_mpi()) {
+		return C.TUTTI_WIN_SHARED
+	}
+	return flavor
+}
+
+// checkRoom refuses a window that the ranks of a host could not keep in shared
+// memory: Open MPI would hang, and MPICH die of SIGBUS.
+func checkRoom(ranks Rank, bytes float64) error {
+	dir := "/dev/shm"
+	if C.tutti_is_open_mpi() {
+		dir = cmp.Or(os.Getenv("OMPI_MCA_osc_sm_backing_directory"), os.Getenv("OMPI_MCA_osc_rdma_backing_directory"), dir)
+	}
+	var fs unix.Statfs_t
+	if ranks == 1 || unix.Statfs(dir, &fs) != nil || fs.Blocks == 0 {
+		return nil
+	}
+	// Open MPI wants a twentieth to spare, and keeps some state for each rank.
+	needed, free := 1.05*(bytes+float64(ranks)*8192), float64(fs.Bavail)*float64(fs.Bsize)
+	if needed > free {
+		return ErrNoMem.because("the window needs %.0f bytes of %s on this host, which has %.0f free: "+
+			"enlarge it (in a container, --shm-size), or use CreateWindow", needed, dir, free)
+	}
+	return nil
+}
+
+// withWindowRemedy names the setting behind Open MPI's bare "invalid window".
+func withWindowRemedy(cause error) error {
+	if errors.Is(cause, ErrWin) && bool(C.tutti_is_open_mpi()) {
+		return fmt.Errorf("%w: none of the one-sided components that Open MPI may use can reach these ranks "+
+			"under MPI_THREAD_MULTIPLE: set OMPI_MCA_osc=sm,ucx, or pass mpirun --mca osc sm,ucx", cause)
+	}
+	return cause
+}
+
+var ordersUnsigned = sync.OnceValue(func() (right bool) {
+	_ = local(func() error { right = bool(C.tutti_orders_unsigned()); return nil }) // with no MPI, there is no window either
+	return right
+})
+
+// checkOneSidedOp refuses what MPICH 4.0 gets wrong. Reductions use our own ops
+// there, which MPI does not allow on a window.
+func checkOneSidedOp(code C.tutti_type, op Op) error {
+	const unsigned = 1<<C.TUTTI_UINT8 | 1<<C.TUTTI_UINT16 | 1<<C.TUTTI_UINT32 | 1<<C.TUTTI_UINT64
+	if (op == Min || op == Max) && unsigned>>code&1 != 0 && !ordersUnsigned() {
+		return ErrOp.because("%s orders unsigned integers as if they were signed: use a signed type for %v", LibraryVersion(), op)
+	}
+	return nil
+}

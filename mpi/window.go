@@ -1,0 +1,323 @@
+//go:build cgo && !nompi
+
+package mpi
+
+// #include "shim.h"
+import "C"
+
+import (
+	"cmp"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tutti-hpc/tutti/internal/elem"
+)
+
+// Window is memory, a part on each rank, that other ranks read and write
+// without that rank's help: see [Put], [Get], [Accumulate], [FetchAndOp] and
+// [CompareAndSwap]. Those need an epoch, which is either the time between two
+// calls of [Window.Fence] or the time under a [Window.Lock].
+//
+// Epochs belong to the rank, not to a goroutine: goroutines may share one.
+// Making a window sends messages of this package's own, so that each rank knows
+// the others' bounds, and all its ranks must be Go ranks.
+type Window[T any] struct{ window }
+
+// A window is what does not depend on the element type.
+type window struct {
+	handle   C.tutti_handle
+	rank     Rank
+	datatype datatype
+	targets  []target
+	shared   bool
+	fence    atomic.Int32   // a fenceState
+	pins     runtime.Pinner // of the slice under CreateWindow
+	yielder  yielder
+}
+
+// A target is one rank's part, as this rank sees it.
+type target struct {
+	length int
+
+	mu     sync.Mutex     // held during each call to it, so that a flush knows what it has completed
+	memory unsafe.Pointer // if this process can reach it
+	freed  bool
+	lock   lockState
+	pins   runtime.Pinner // of buffers that MPI may still be using
+	newest *byte          // the last of them
+}
+
+// windows holds each *window until Free, since MPI may use a dropped one's memory.
+var windows sync.Map
+
+var (
+	errNilWindow   = ErrWin.because("the window is nil")
+	errFreedWindow = ErrWin.because("the window has been freed")
+)
+
+// AllocateWindow returns a window with n zero elements on this rank, in memory
+// from MPI (MPI_Win_allocate). It is collective, and n may differ between ranks.
+// If any rank's arguments are refused, every rank gets an error. Prefer it to
+// [CreateWindow]: it is often faster.
+func AllocateWindow[T any](c *Comm, n int, info Info) (*Window[T], error) {
+	return openWindow[T](c, "AllocateWindow", C.TUTTI_WIN_ALLOCATE, nil, n, info)
+}
+
+// AllocateSharedWindow is [AllocateWindow] for ranks on one host, such as those
+// of [Comm.SplitByHost] (MPI_Win_allocate_shared). Each can then use the others'
+// parts as slices: see [Window.Shared].
+func AllocateSharedWindow[T any](c *Comm, n int, info Info) (*Window[T], error) {
+	return openWindow[T](c, "AllocateSharedWindow", C.TUTTI_WIN_SHARED, nil, n, info)
+}
+
+// CreateWindow is [AllocateWindow] with buf as this rank's part (MPI_Win_create).
+// It stays pinned until [Window.Free], and is the caller's again afterwards.
+func CreateWindow[T any](c *Comm, buf []T, info Info) (*Window[T], error) {
+	return openWindow(c, "CreateWindow", C.TUTTI_WIN_CREATE, buf, len(buf), info)
+}
+
+func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n int, info Info) (*Window[T], error) {
+	if err := c.enter(); err != nil {
+		return nil, failure(call, err)
+	}
+	defer c.leave()
+	t, typeErr := typeOf[T]()
+	hints, hintsErr := info.encode()
+	w := &Window[T]{window{rank: c.rank, datatype: t, shared: flavor == C.TUTTI_WIN_SHARED}}
+	flavor, err := w.agree(c, flavor, n, cmp.Or(typeErr, hintsErr))
+	if err == nil {
+		err = w.open(c, flavor, elem.Bytes(buf), hints, info["no_locks"] != "true")
+	}
+	if inner := (*Error)(nil); errors.As(err, &inner) {
+		err = inner.Err
+	}
+	if err != nil {
+		return nil, failure(call, err)
+	}
+	return w, nil
+}
+
+// agree learns every rank's length, and fails on all ranks if it fails on one.
+// It returns the flavor to ask MPI for.
+func (w *window) agree(c *Comm, flavor C.tutti_flavor, n int, refused error) (C.tutti_flavor, error) {
+	width := w.datatype.width
+	if n < 0 || n > maxExtent/max(width, 1) {
+		n, refused = 0, ErrCount.because("a window cannot have %d elements", n)
+	}
+	if flavor != C.TUTTI_WIN_CREATE {
+		ranks, bytes, err := c.onThisHost(n * width)
+		if err != nil {
+			return flavor, err
+		}
+		if w.shared && ranks != c.size {
+			refused = ErrWin.because("the ranks are on several hosts: share memory within SplitByHost")
+		}
+		flavor, refused = soundFlavor(flavor, ranks == c.size), cmp.Or(refused, checkRoom(ranks, bytes))
+	}
+
+	type part struct {
+		length, width int
+		refused       bool
+	}
+	parts := make([]part, c.size)
+	if err := Allgather(c, parts, []part{{n, width, refused != nil}}); err != nil || refused != nil {
+		return flavor, cmp.Or(refused, err)
+	}
+	w.targets = make([]target, c.size)
+	for r, p := range parts {
+		if p.refused {
+			return flavor, ErrWin.because("rank %d cannot make its part of the window; its error says why", r)
+		}
+		if p.width != width {
+			return flavor, ErrType.because("elements have %d bytes here, but %d on rank %d", width, p.width, r)
+		}
+		w.targets[r].length = p.length
+	}
+	return flavor, nil
+}
+
+// onThisHost returns how many ranks of c are on this host, and their bytes in all.
+func (c *Comm) onThisHost(bytes int) (Rank, float64, error) {
+	host, err := c.SplitByHost()
+	if err != nil {
+		return 0, 0, err
+	}
+	sum := []float64{float64(bytes)}
+	err = cmp.Or(Allreduce(host, sum, sum, Sum), host.Free())
+	return host.size, sum[0], err
+}
+
+func (w *window) open(c *Comm, flavor C.tutti_flavor, buf []byte, hints *C.char, takesLocks bool) error {
+	if len(buf) > 0 {
+		w.pins.Pin(&buf[0])
+	}
+	var (
+		handle C.tutti_handle
+		base   *C.char
+	)
+	own := &w.targets[w.rank]
+	bytes := own.length * w.datatype.width
+	code := C.tutti_win_open(c.handle, flavor, address(buf), C.int64_t(bytes), hints, C.bool(takesLocks), &handle, &base)
+	if code != 0 {
+		w.pins.Unpin()
+		return withWindowRemedy(describe(code))
+	}
+	w.handle, own.memory = handle, unsafe.Pointer(base)
+	windows.Store(w, nil)
+	if flavor == C.TUTTI_WIN_CREATE {
+		return nil
+	}
+	clear(unsafe.Slice((*byte)(own.memory), bytes))
+	return c.Barrier() // nobody may write to a part that is still being cleared
+}
+
+// core passes nil on, where taking the field's address would panic.
+func (w *Window[T]) core() *window {
+	if w == nil {
+		return nil
+	}
+	return &w.window
+}
+
+// Len returns the number of elements in a rank's part, or 0 if there is no such rank.
+func (w *Window[T]) Len(r Rank) int {
+	if w == nil || r >= Rank(len(w.targets)) {
+		return 0
+	}
+	return w.targets[r].length
+}
+
+// Local returns this rank's part, or nil once the window is freed. Other ranks'
+// writes are sure to be there after a [Window.Fence], or under a lock on this
+// rank. Unless it is the caller's own, from [CreateWindow], the slice must not be
+// used after [Window.Free] or [Finalize]: Go cannot tell, and the process may crash.
+func (w *Window[T]) Local() []T {
+	if w == nil {
+		return nil
+	}
+	part, _ := w.part(w.rank) // the doc's nil stands for every error
+	return part
+}
+
+// Shared returns any rank's part of a window from [AllocateSharedWindow]
+// (MPI_Win_shared_query), on the terms of [Window.Local]. It is local. Order one
+// rank's stores before another's loads with [Window.Fence], or see [Window.Sync].
+func (w *Window[T]) Shared(r Rank) ([]T, error) {
+	if w != nil && !w.shared {
+		return nil, failure("Shared", ErrWin.because("the window is not from AllocateSharedWindow"))
+	}
+	part, err := w.part(r)
+	return part, failure("Shared", err)
+}
+
+func (w *Window[T]) part(r Rank) ([]T, error) {
+	t, err := w.core().enter(r)
+	if err != nil {
+		return nil, err
+	}
+	defer t.leave()
+	if t.length*w.datatype.width == 0 {
+		return make([]T, t.length), nil
+	}
+	if t.memory == nil {
+		var base *C.char
+		if err := check(C.tutti_win_shared(w.handle, C.int(r), &base)); err != nil {
+			return nil, err
+		}
+		t.memory = unsafe.Pointer(base)
+	}
+	return unsafe.Slice((*T)(t.memory), t.length), nil
+}
+
+// Free releases the window (MPI_Win_free), and first any lock that this rank
+// still holds; later calls give [ErrWin]. It is collective. Calls since the last
+// [Window.Fence] need another one first. Freeing nil does nothing.
+func (w *Window[T]) Free() error {
+	if w == nil {
+		return nil
+	}
+	return refusal("Free", Rank(len(w.targets)), w.free())
+}
+
+func (w *window) free() error {
+	if err := w.enterAll(); err != nil {
+		return err
+	}
+	defer w.leaveAll()
+	if w.fence.Load() == fenceNeeded {
+		return unseenByOthers(errFenceNeeded)
+	}
+	if err := w.unlockEverything(); err != nil {
+		return unseenByOthers(err)
+	}
+	if err := check(C.tutti_win_free(w.handle)); err != nil {
+		return err
+	}
+	for r := range w.targets {
+		w.targets[r].freed, w.targets[r].memory = true, nil
+	}
+	w.pins.Unpin()
+	windows.Delete(w)
+	return nil
+}
+
+// enter admits a call to one rank, which must end with the target's leave.
+func (w *window) enter(r Rank) (*target, error) {
+	if w == nil || w.handle == 0 {
+		return nil, errNilWindow
+	}
+	if size := Rank(len(w.targets)); r >= size {
+		return nil, (&Comm{size: size}).outOfRange(ErrRank, r)
+	}
+	if err := enterLibrary(); err != nil {
+		return nil, err
+	}
+	t := &w.targets[r]
+	t.mu.Lock()
+	if t.freed {
+		t.leave()
+		return nil, errFreedWindow
+	}
+	return t, nil
+}
+
+func (t *target) leave() {
+	t.mu.Unlock()
+	library.leave()
+}
+
+// enterAll admits a call to every rank, which must end with leaveAll.
+func (w *window) enterAll() error {
+	if _, err := w.enter(0); err != nil {
+		return err
+	}
+	for r := 1; r < len(w.targets); r++ {
+		w.targets[r].mu.Lock()
+	}
+	return nil
+}
+
+func (w *window) leaveAll() {
+	for r := 1; r < len(w.targets); r++ {
+		w.targets[r].mu.Unlock()
+	}
+	w.targets[0].leave()
+}
+
+// pin keeps a buffer for MPI until unpin. The caller holds t.mu.
+func (t *target) pin(buf []byte) {
+	if first := &buf[0]; first != t.newest {
+		t.pins.Pin(first)
+		t.newest = first
+	}
+}
+
+func (t *target) unpin() {
+	if t.newest != nil {
+		t.pins.Unpin()
+		t.newest = nil
+	}
+}

@@ -1,0 +1,100 @@
+//go:build cgo && !nompi
+
+package mpi_test
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-hpc/tutti/internal/testjob"
+	"github.com/tutti-hpc/tutti/mpi"
+	"github.com/tutti-hpc/tutti/mpi/mpitest"
+)
+
+func TestAWindowKeepsBuffersUntilMPIIsDone(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		memory, memoryCollected := watched(1000)
+		w := must(mpi.CreateWindow(c, memory, nil))
+		require.NoError(t, w.Lock(mpi.AllRanks, mpi.LockShared))
+		dst, dstCollected := watched(1000)
+		require.NoError(t, cmp.Or(mpi.Get(w, dst, 1, 0), mpi.Get(w, []int64{0}, 1, 0), w.Flush(0)))
+		require.False(t, dstCollected(), "another rank was flushed")
+		require.NoError(t, w.Flush(1))
+		require.Eventually(t, dstCollected, time.Minute, time.Millisecond)
+
+		require.False(t, memoryCollected())
+		require.NoError(t, w.Free())
+		require.Eventually(t, memoryCollected, time.Minute, time.Millisecond)
+
+		memory, memoryCollected = watched(1000)
+		must(mpi.CreateWindow(c, memory, nil))
+		require.False(t, memoryCollected(), "a dropped window is still open")
+	})
+}
+
+func TestWindowsAndFilesAfterFinalize(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		windows := []*mpi.Window[int]{newWindow[int](c, fromMPI, 1), newWindow[int](c, fromGo, 1)}
+		f := must(mpi.OpenFile(c, scratch("open"), os.O_RDWR|os.O_CREATE, nil))
+		require.NoError(t, mpi.Finalize())
+		for _, w := range windows {
+			require.Nil(t, w.Local())
+			for _, err := range append(everyWindowCall(w), w.Free(), f.Close()) {
+				require.ErrorIs(t, err, mpi.ErrFinalized)
+			}
+		}
+	})
+}
+
+// Rank 0 stays out of MPI until rank 1 has been served.
+func TestATargetNeedNotCallMPI(t *testing.T) {
+	for name, l := range map[string]testjob.Launcher{"one host": testjob.MPI{Ranks: 2}, "two": testjob.Hosts{Ranks: []int{1, 1}}} {
+		t.Run(name, func(t *testing.T) {
+			inJob(t, l, func(t *testing.T, c *mpi.Comm) {
+				for _, m := range []memory{fromMPI, fromGo} {
+					w, left, served := newWindow[int](c, m, 1), scratch("left "+string(m)), scratch("served "+string(m))
+					if c.Rank() == 0 {
+						require.NoError(t, os.WriteFile(left, nil, 0o600))
+						require.Eventually(t, exists(served), time.Minute, time.Millisecond)
+					} else {
+						require.Eventually(t, exists(left), time.Minute, time.Millisecond)
+						require.NoError(t, w.WithLock(0, mpi.LockExclusive, func() error { return errOf(mpi.FetchAndOp(w, 1, 0, 0, mpi.Sum)) }))
+						require.NoError(t, os.WriteFile(served, nil, 0o600))
+					}
+					require.NoError(t, w.Free())
+				}
+			})
+		})
+	}
+}
+
+// scratch names a file in the directory that a job's ranks share.
+func scratch(name string) string { return filepath.Join(os.TempDir(), name) }
+
+func exists(path string) func() bool { return func() bool { return errOf(os.Stat(path)) == nil } }
+
+func TestAWindowAcrossHostsWorksOrNamesTheSetting(t *testing.T) {
+	job := runMain(t, testjob.Hosts{Ranks: []int{1, 1}}, func(c *mpi.Comm) error {
+		w, err := mpi.AllocateWindow[int](c, 1, nil)
+		return cmp.Or(err, w.Free())
+	})
+	if linkedOpenMPI4() {
+		require.Contains(t, job.Stderr, "set OMPI_MCA_osc=sm,ucx")
+	} else {
+		require.Zero(t, job.Status, job.Stderr)
+	}
+}
+
+func TestAWindowTooLargeForSharedMemory(t *testing.T) {
+	inJob(t, testjob.Hosts{Ranks: []int{2}, Shm: testjob.Shm64MB}, func(t *testing.T, c *mpi.Comm) {
+		refused(t, errOf(mpi.AllocateSharedWindow[byte](c, 40<<20, nil)), mpi.ErrNoMem, "/dev/shm")
+		first := must(mpi.AllocateSharedWindow[byte](c, 17<<20, nil))
+		refused(t, errOf(mpi.AllocateWindow[byte](c, 17<<20, nil)), mpi.ErrNoMem, "--shm-size")
+		require.NoError(t, first.Free())
+	})
+}
