@@ -13,6 +13,9 @@ int tutti_bcast(tutti_handle comm, char *buf, int count, tutti_type type, int ro
 
 static int dispatch(MPI_Comm comm, tutti_kind kind, void *dst, const void *src, bool in_place, int n,
                     MPI_Datatype type, MPI_Op op, int root, MPI_Request *request) {
+	// A rank with no sources, or no destinations, has a count but no buffer, which MPICH refuses.
+	static char no_dst, no_src;
+	if (kind >= TUTTI_NEIGHBOR_ALLGATHER) dst = dst ? dst : &no_dst, src = src ? src : &no_src;
 	const void *in = in_place ? MPI_IN_PLACE : src;
 	switch (kind) {
 	case TUTTI_BARRIER: return EITHER(MPI_Barrier, MPI_Ibarrier, comm);

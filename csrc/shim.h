@@ -146,7 +146,7 @@ typedef enum {
 enum { TUTTI_ALL_RANKS = -3 };
 // memory is used by TUTTI_WIN_CREATE alone.
 int tutti_win_open(tutti_handle comm, tutti_flavor flavor, char *memory, int64_t bytes, const char *hints,
-                   bool takes_locks, tutti_handle *win, char **base);
+                   bool one_host, bool takes_locks, tutti_handle *win, char **base);
 int tutti_win_shared(tutti_handle win, int rank, char **base);
 int tutti_win_sync(tutti_handle win, tutti_sync call, int rank);
 int tutti_win_free(tutti_handle win);

@@ -10,8 +10,9 @@
 typedef struct {
 	MPI_Win win;
 	char *base;
-	bool lone;   // there is no win: the one rank's memory is used directly
-	bool polled; // it counts in tutti_need_progress
+	int swaps_itself; // this rank, if it must not ask MPI to compare and swap its own 8 bytes; else -1
+	bool lone;        // there is no win: the one rank's memory is used directly
+	bool polled;      // it counts in tutti_need_progress
 } window;
 
 // Each rank's part is a whole number of cache lines.
@@ -25,9 +26,25 @@ static int make(MPI_Comm comm, tutti_flavor flavor, int64_t bytes, MPI_Info info
 	}
 }
 
-static int open_window(MPI_Comm comm, tutti_flavor flavor, int64_t bytes, const char *hints, bool takes_locks, window *w) {
+// On one host, the rdma component of Open MPI 4 crashes in an 8-byte
+// compare-and-swap on the caller's own part, and on any part that it allocated.
+// A shared window serves for the second. For the first, the processor's own
+// instruction is the one that other ranks' swaps end up in.
+static int avoid_own_swap(MPI_Comm comm, window *w) {
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+	char name[MPI_MAX_OBJECT_NAME];
+	int length;
+	TRY(MPI_Win_get_name(w->win, name, &length));
+	if (strncmp(name, "rdma", 4) == 0) return MPI_Comm_rank(comm, &w->swaps_itself);
+#endif
+	return MPI_SUCCESS;
+}
+
+static int open_window(MPI_Comm comm, tutti_flavor flavor, int64_t bytes, const char *hints, bool one_host,
+                       bool takes_locks, window *w) {
 	int size;
 	TRY(MPI_Comm_size(comm, &size));
+	if (flavor == TUTTI_WIN_ALLOCATE && one_host && tutti_is_open_mpi()) flavor = TUTTI_WIN_SHARED;
 	// Open MPI has no component that can give a lone rank a window on its own memory.
 	if ((w->lone = size == 1 && flavor == TUTTI_WIN_CREATE && tutti_is_open_mpi())) return MPI_SUCCESS;
 
@@ -35,17 +52,18 @@ static int open_window(MPI_Comm comm, tutti_flavor flavor, int64_t bytes, const 
 	TRY(tutti_open_info(hints, &info));
 	TRY(tutti_close_info(&info, make(comm, flavor, bytes, info, w)));
 	TRY(MPI_Win_set_errhandler(w->win, MPI_ERRORS_RETURN)); // it does not inherit the communicator's
+	if (one_host) TRY(avoid_own_swap(comm, w));
 	// Open MPI's shared windows need nothing of the target.
 	w->polled = takes_locks && size > 1 && !(flavor == TUTTI_WIN_SHARED && tutti_is_open_mpi());
 	return w->polled ? tutti_need_progress() : MPI_SUCCESS;
 }
 
 int tutti_win_open(tutti_handle comm, tutti_flavor flavor, char *memory, int64_t bytes, const char *hints,
-                   bool takes_locks, tutti_handle *win, char **base) {
+                   bool one_host, bool takes_locks, tutti_handle *win, char **base) {
 	window *w = malloc(sizeof *w);
 	if (w == NULL) return MPI_ERR_NO_MEM;
-	*w = (window){.base = memory};
-	int code = open_window(COMM(comm), flavor, bytes, hints, takes_locks, w);
+	*w = (window){.base = memory, .swaps_itself = -1};
+	int code = open_window(COMM(comm), flavor, bytes, hints, one_host, takes_locks, w);
 	if (code != MPI_SUCCESS) {
 		free(w);
 		return code;
@@ -123,10 +141,18 @@ int tutti_win_atomic(tutti_handle win, char *result, const char *value, const ch
 		if (op == 0 && memcmp(result, old, tutti_type_sizes[type]) != 0) return MPI_SUCCESS;
 		return update_directly(w->base + offset, value, 1, type, op);
 	}
+	if (op == 0 && rank == w->swaps_itself && tutti_type_sizes[type] == 8) {
+		TRY(MPI_Win_flush(rank, w->win));
+		*(int64_t *)result = __sync_val_compare_and_swap((int64_t *)(w->base + offset), *(int64_t *)old, *(int64_t *)value);
+		return MPI_SUCCESS;
+	}
+	MPI_Datatype t = tutti_types[type];
 	if (op == 0)
-		TRY(MPI_Compare_and_swap(value, old, result, tutti_types[type], rank, offset, w->win));
-	else
-		TRY(MPI_Fetch_and_op(value, result, tutti_types[type], rank, offset, tutti_library_ops[op], w->win));
+		TRY(MPI_Compare_and_swap(value, old, result, t, rank, offset, w->win));
+	else if (type >= TUTTI_INT32 && type <= TUTTI_UINT64)
+		TRY(MPI_Fetch_and_op(value, result, t, rank, offset, tutti_library_ops[op], w->win));
+	else // the ucx component of Open MPI 4 takes any element in that call for such an integer
+		TRY(MPI_Get_accumulate(value, 1, t, result, 1, t, rank, offset, 1, t, tutti_library_ops[op], w->win));
 	return MPI_Win_flush(rank, w->win);
 }
 

@@ -161,6 +161,7 @@ func finalize() error {
 			return fmt.Errorf("other goroutines are still blocked in MPI calls (%d)", blocked)
 		}
 	}
+	freeWindows()
 	close(owner.finalize)
 	code := <-owner.result
 	finalized.Store(true)

@@ -53,10 +53,11 @@ func OpenFile(c *Comm, name string, flag int, info Info) (*File, error) {
 
 func (f *File) open(c *Comm, flag int, info Info) error {
 	mode, modeErr := modeOf(flag)
-	hints, hintsErr := info.encode()
+	hints, hintsErr := withoutSieving(info).encode()
 	if err := cmp.Or(modeErr, hintsErr, checkFileName(f.name)); err != nil {
 		return err
 	}
+	prepareForFiles()
 	var handle C.tutti_handle
 	err := openByName(f.name, func(name string) error {
 		return check(C.tutti_file_open(c.handle, address([]byte(name+"\x00")), mode, hints, &handle))

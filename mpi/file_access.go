@@ -83,10 +83,7 @@ func write[T any](f *File, call string, src []T, offset int64, collective bool) 
 			buf = nil
 		}
 		bytes, err := f.transfer(outgoing, collective, offset, buf)
-		if err == nil && bytes != len(buf) { // all that Open MPI 4 says of a failed write
-			err = ErrIO.because("only %d of %d bytes were written: the disk may be full", bytes, len(buf))
-		}
-		return cmp.Or(refused, err)
+		return cmp.Or(refused, writeOutcome(bytes, len(buf), err))
 	})
 }
 
@@ -113,7 +110,10 @@ func (f *File) prepareWrite(offset, n int64, collective bool) error {
 	if f.section.partial && f.section.run == 0 {
 		return ErrCount.because("this rank's view is empty")
 	}
-	return f.reserve(offset, n, collective)
+	if collective {
+		return f.reserve(offset, n)
+	}
+	return nil
 }
 
 // transfer moves buf as the view's elements, and returns the bytes that MPI reports.

@@ -24,7 +24,7 @@ import (
 const create = os.O_RDWR | os.O_CREATE | os.O_TRUNC
 
 var fileChecks = namedChecks{
-	"records": checkRecords, "names": checkFileNames, "mistakes": refuseOnFile,
+	"records": checkRecords, "interleaved": checkInterleaved, "names": checkFileNames, "mistakes": refuseOnFile,
 	"views of numbers": func(t *testing.T, c *mpi.Comm) { checkFileViews(t, c, stamps) },
 	"views of structs": func(t *testing.T, c *mpi.Comm) { checkFileViews(t, c, particles) },
 }
@@ -68,15 +68,28 @@ func checkRecords(t *testing.T, c *mpi.Comm) {
 	require.NoError(t, f.Close())
 }
 
+// A library that fills the gaps of one rank's write must not undo another's.
+func checkInterleaved(t *testing.T, c *mpi.Comm) {
+	const n = 6000
+	me, size := int(c.Rank()), int(c.Size())
+	for _, write := range []func(*mpi.File, []int32, int64) error{mpi.WriteAt[int32], mpi.WriteAtAll[int32]} {
+		f := must(mpi.OpenFile(c, scratch("interleaved"), create, nil))
+		require.NoError(t, cmp.Or(mpi.SetView[int32](f, 0, mpi.Strided(me, 100, 1, size)),
+			write(f, tabulate(n, func(i int) int32 { return int32(i*size + me) }), 0), f.Close(), c.Barrier()))
+		same(t, tabulate(n*size, func(i int) int32 { return int32(i) }), elem.As[int32](must(os.ReadFile(scratch("interleaved")))))
+		require.NoError(t, c.Barrier())
+	}
+}
+
 // requireShortReads asks for more than there is.
 func requireShortReads[T comparable](t *testing.T, f *mpi.File, offset int64, want []T, filler T) {
 	t.Helper()
-	for _, read := range []func(*mpi.File, []T, int64) (int, error){mpi.ReadAt[T], mpi.ReadAtAll[T]} {
+	for collective, read := range []func(*mpi.File, []T, int64) (int, error){mpi.ReadAt[T], mpi.ReadAtAll[T]} {
 		got := slices.Repeat([]T{filler}, len(want)+3)
 		n, err := read(f, got, offset)
 		require.Equal(t, io.EOF, err)
 		require.Equal(t, len(want), n)
-		same(t, slices.Concat(want, []T{filler, filler, filler}), got)
+		same(t, slices.Concat(want, []T{filler, filler, filler}), got, offset, collective == 1)
 	}
 }
 
@@ -245,8 +258,8 @@ func TestAFullDiskIsAnError(t *testing.T) {
 					f := must(mpi.OpenFile(c, path, create, nil))
 					require.NoError(t, cmp.Or(f.Truncate(size), mpi.SetView[byte](f, 0, s), write(f, []byte{1}, 0), c.Barrier()))
 					err := write(f, make([]byte, n), 0)
-					require.Error(t, err)
-					require.Regexp(t, "(?i)no space|may be full|MPI_ERR_IO", err.Error())
+					require.ErrorIs(t, err, mpi.ErrIO)
+					require.Regexp(t, "(?i)no space|may be full", err.Error())
 					require.NoError(t, cmp.Or(f.Close(), c.Barrier()))
 				}
 			}
@@ -254,6 +267,6 @@ func TestAFullDiskIsAnError(t *testing.T) {
 
 		// A sparse write claims only the space that it needs.
 		f := must(mpi.OpenFile(c, path, create, nil))
-		require.NoError(t, cmp.Or(mpi.SetView[byte](f, 0, mpi.Strided(me, 4, 1, 8<<20)), mpi.WriteAt(f, make([]byte, 4), 0), f.Close()))
+		require.NoError(t, cmp.Or(mpi.SetView[byte](f, 0, mpi.Strided(me*(32<<20), 2, 1, 8<<20)), mpi.WriteAtAll(f, make([]byte, 2), 0), f.Close()))
 	})
 }

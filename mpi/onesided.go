@@ -15,7 +15,6 @@ import (
 	"unsafe"
 
 	"github.com/tutti-hpc/tutti/internal/elem"
-	"github.com/tutti-hpc/tutti/world"
 )
 
 // Put starts to write src into a rank's part of w, from the element at offset
@@ -59,7 +58,9 @@ func FetchAndOp[T Reducible](w *Window[T], value T, at Rank, offset int, op Op) 
 // CompareAndSwap atomically stores value in an element if it holds old, and
 // returns what was there before either way (MPI_Compare_and_swap). It needs a
 // lock on the rank, and ends with a [Window.Flush] of it.
-func CompareAndSwap[T world.Integer](w *Window[T], old, value T, at Rank, offset int) (before T, err error) {
+func CompareAndSwap[T ~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64](
+	w *Window[T], old, value T, at Rank, offset int,
+) (before T, err error) {
 	err = w.core().atomically(pointerTo(&before), pointerTo(&value), pointerTo(&old), at, offset, 0)
 	return before, failure("CompareAndSwap", err)
 }

@@ -90,6 +90,7 @@ var oneSidedMistakes = []struct {
 	}},
 	{"Free before Fence", mpi.ErrRMASync, "call Fence again", func(c *mpi.Comm, bad int) error {
 		w := must(mpi.AllocateWindow[int](c, 1, nil))
+		defer w.Fence() //nolint:errcheck // for the lone rank, whose window is still open
 		return cmp.Or(w.Fence(), mpi.Put(w, make([]int, bad), 0, 0), w.Free())
 	}},
 }

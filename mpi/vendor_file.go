@@ -25,10 +25,23 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 )
+
+// The ompio of Open MPI 4.1.4 returns wrong data from a collective read whose
+// ranks overlap, unless it reads each piece by itself. It looks at this setting
+// when the first file is opened.
+var prepareForFiles = sync.OnceFunc(func() {
+	const sieving = "OMPI_MCA_fbtl_posix_read_datasieving"
+	var patch int
+	if _, err := fmt.Sscanf(LibraryVersion(), "Open MPI v4.1.%d", &patch); err == nil && patch <= 4 && os.Getenv(sieving) == "" {
+		_ = os.Setenv(sieving, "0")
+	}
+})
 
 // openByName spells a name so that the library takes it for a path. Open MPI's
 // ompio cannot open one of a single letter. ROMIO reads what precedes a colon as
@@ -44,12 +57,35 @@ func openByName(name string, open func(name string) error) error {
 	return err
 }
 
-// A reserver claims disk space ahead of the writes that go wrong on a full disk.
-// Open MPI's collective writes then report complete success, and ROMIO's writes
-// through a section keep a lock, for which other ranks wait for ever.
-type reserver struct{ file *os.File } // nil if the path is one that only MPI can open
+// withoutSieving turns off ROMIO's read-modify-write of a section's gaps, unless
+// info asks for it. When that fails, as on a full disk, it keeps a lock for which
+// other ranks wait for ever.
+func withoutSieving(info Info) Info {
+	hints := Info{"romio_ds_write": "disable"}
+	maps.Copy(hints, info)
+	return hints
+}
+
+// writeOutcome makes an error of what Open MPI says about a failed write:
+// a short count in version 4, and MPI_ERR_OTHER in version 5.
+func writeOutcome(written, wanted int, cause error) error {
+	switch {
+	case cause == nil && written != wanted:
+		return ErrIO.because("only %d of %d bytes were written: the disk may be full", written, wanted)
+	case errors.Is(cause, Class("MPI_ERR_OTHER")):
+		return fmt.Errorf("%w: the write failed, and the disk may be full (%w)", ErrIO, cause)
+	}
+	return cause
+}
+
+// A reserver claims disk space ahead of Open MPI's collective writes, which
+// report complete success on a full disk.
+type reserver struct{ file *os.File } // nil with other libraries, or if only MPI can open the path
 
 func (r *reserver) open(name string) {
+	if !C.tutti_is_open_mpi() {
+		return
+	}
 	if r.file, _ = os.OpenFile(name, os.O_WRONLY, 0); r.file == nil {
 		if _, path, prefixed := strings.Cut(name, ":"); prefixed {
 			r.file, _ = os.OpenFile(path, os.O_WRONLY, 0)
@@ -68,10 +104,10 @@ func (r *reserver) close() error {
 // between them are reserved too. Other ranks nearly always write those.
 const reservedGap = 1 << 20
 
-// reserve claims the space of n elements of the view, if their write needs that.
-func (f *File) reserve(offset, n int64, collective bool) error {
+// reserve claims the space of n elements of the view.
+func (f *File) reserve(offset, n int64) error {
 	s, width := &f.section, int64(f.datatype.width)
-	if f.reserver.file == nil || s.run == s.extent && (!collective || !bool(C.tutti_is_open_mpi())) {
+	if f.reserver.file == nil {
 		return nil
 	}
 	gap := max(reservedGap/width, 1)

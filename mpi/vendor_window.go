@@ -17,15 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// soundFlavor keeps Open MPI's rdma component away from allocated windows on one
-// host, where its 8-byte compare-and-swap crashes. A shared window serves as well.
-func soundFlavor(flavor C.tutti_flavor, oneHost bool) C.tutti_flavor {
-	if oneHost && bool(C.tutti_is_open_mpi()) {
-		return C.TUTTI_WIN_SHARED
-	}
-	return flavor
-}
-
 // checkRoom refuses a window that the ranks of a host could not keep in shared
 // memory: Open MPI would hang, and MPICH die of SIGBUS.
 func checkRoom(ranks Rank, bytes float64) error {

@@ -8,7 +8,9 @@ import "C"
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -33,6 +35,8 @@ type window struct {
 	datatype datatype
 	targets  []target
 	shared   bool
+	id       windowID
+	oneHost  bool
 	fence    atomic.Int32   // a fenceState
 	pins     runtime.Pinner // of the slice under CreateWindow
 	yielder  yielder
@@ -49,6 +53,12 @@ type target struct {
 	pins   runtime.Pinner // of buffers that MPI may still be using
 	newest *byte          // the last of them
 }
+
+// A windowID is the same on all of a window's ranks: the job rank of the first,
+// and how many windows that one had made.
+type windowID [2]int64
+
+var windowsMade atomic.Int64
 
 // windows holds each *window until Free, since MPI may use a dropped one's memory.
 var windows sync.Map
@@ -87,7 +97,7 @@ func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n i
 	t, typeErr := typeOf[T]()
 	hints, hintsErr := info.encode()
 	w := &Window[T]{window{rank: c.rank, datatype: t, shared: flavor == C.TUTTI_WIN_SHARED}}
-	flavor, err := w.agree(c, flavor, n, cmp.Or(typeErr, hintsErr))
+	err := w.agree(c, flavor, n, cmp.Or(typeErr, hintsErr))
 	if err == nil {
 		err = w.open(c, flavor, elem.Bytes(buf), hints, info["no_locks"] != "true")
 	}
@@ -101,42 +111,43 @@ func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n i
 }
 
 // agree learns every rank's length, and fails on all ranks if it fails on one.
-// It returns the flavor to ask MPI for.
-func (w *window) agree(c *Comm, flavor C.tutti_flavor, n int, refused error) (C.tutti_flavor, error) {
+func (w *window) agree(c *Comm, flavor C.tutti_flavor, n int, refused error) error {
 	width := w.datatype.width
 	if n < 0 || n > maxExtent/max(width, 1) {
 		n, refused = 0, ErrCount.because("a window cannot have %d elements", n)
 	}
+	ranks, bytes, err := c.onThisHost(n * width)
+	if err != nil {
+		return err
+	}
+	if w.oneHost = ranks == c.size; w.shared && !w.oneHost {
+		refused = ErrWin.because("the ranks are on several hosts: share memory within SplitByHost")
+	}
 	if flavor != C.TUTTI_WIN_CREATE {
-		ranks, bytes, err := c.onThisHost(n * width)
-		if err != nil {
-			return flavor, err
-		}
-		if w.shared && ranks != c.size {
-			refused = ErrWin.because("the ranks are on several hosts: share memory within SplitByHost")
-		}
-		flavor, refused = soundFlavor(flavor, ranks == c.size), cmp.Or(refused, checkRoom(ranks, bytes))
+		refused = cmp.Or(refused, checkRoom(ranks, bytes))
 	}
 
 	type part struct {
 		length, width int
+		id            windowID
 		refused       bool
 	}
 	parts := make([]part, c.size)
-	if err := Allgather(c, parts, []part{{n, width, refused != nil}}); err != nil || refused != nil {
-		return flavor, cmp.Or(refused, err)
+	own := part{n, width, windowID{int64(jobRank()), windowsMade.Add(1)}, refused != nil}
+	if err := Allgather(c, parts, []part{own}); err != nil || refused != nil {
+		return cmp.Or(refused, err)
 	}
-	w.targets = make([]target, c.size)
+	w.id, w.targets = parts[0].id, make([]target, c.size)
 	for r, p := range parts {
 		if p.refused {
-			return flavor, ErrWin.because("rank %d cannot make its part of the window; its error says why", r)
+			return ErrWin.because("rank %d cannot make its part of the window; its error says why", r)
 		}
 		if p.width != width {
-			return flavor, ErrType.because("elements have %d bytes here, but %d on rank %d", width, p.width, r)
+			return ErrType.because("elements have %d bytes here, but %d on rank %d", width, p.width, r)
 		}
 		w.targets[r].length = p.length
 	}
-	return flavor, nil
+	return nil
 }
 
 // onThisHost returns how many ranks of c are on this host, and their bytes in all.
@@ -160,7 +171,8 @@ func (w *window) open(c *Comm, flavor C.tutti_flavor, buf []byte, hints *C.char,
 	)
 	own := &w.targets[w.rank]
 	bytes := own.length * w.datatype.width
-	code := C.tutti_win_open(c.handle, flavor, address(buf), C.int64_t(bytes), hints, C.bool(takesLocks), &handle, &base)
+	code := C.tutti_win_open(c.handle, flavor, address(buf), C.int64_t(bytes), hints,
+		C.bool(w.oneHost), C.bool(takesLocks), &handle, &base)
 	if code != 0 {
 		w.pins.Unpin()
 		return withWindowRemedy(describe(code))
@@ -234,19 +246,36 @@ func (w *Window[T]) part(r Rank) ([]T, error) {
 
 // Free releases the window (MPI_Win_free), and first any lock that this rank
 // still holds; later calls give [ErrWin]. It is collective. Calls since the last
-// [Window.Fence] need another one first. Freeing nil does nothing.
+// [Window.Fence] need another one first. Freeing nil does nothing, and
+// [Finalize] frees the windows that are left.
 func (w *Window[T]) Free() error {
 	if w == nil {
 		return nil
 	}
-	return refusal("Free", Rank(len(w.targets)), w.free())
+	if err := w.enterAll(); err != nil {
+		return failure("Free", err)
+	}
+	err := w.free()
+	w.leaveAll()
+	return refusal("Free", Rank(len(w.targets)), err)
+}
+
+// freeWindows frees those still open at Finalize, where MPICH would crash on
+// them. No call is in progress, and all ranks take them in one order.
+func freeWindows() {
+	var open []*window
+	for w := range windows.Range {
+		open = append(open, w.(*window))
+	}
+	slices.SortFunc(open, func(a, b *window) int { return slices.Compare(a.id[:], b.id[:]) })
+	for _, w := range open {
+		if err := w.free(); err != nil {
+			die(1, "%v", failure("Finalize", fmt.Errorf("a window is still open, and cannot be freed: %w", err)))
+		}
+	}
 }
 
 func (w *window) free() error {
-	if err := w.enterAll(); err != nil {
-		return err
-	}
-	defer w.leaveAll()
 	if w.fence.Load() == fenceNeeded {
 		return unseenByOthers(errFenceNeeded)
 	}

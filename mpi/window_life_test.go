@@ -39,7 +39,9 @@ func TestAWindowKeepsBuffersUntilMPIIsDone(t *testing.T) {
 
 func TestWindowsAndFilesAfterFinalize(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		windows := []*mpi.Window[int]{newWindow[int](c, fromMPI, 1), newWindow[int](c, fromGo, 1)}
+		alone := must(c.Split(int(c.Rank()), 0))
+		windows := []*mpi.Window[int]{newWindow[int](c, fromMPI, 1), newWindow[int](alone, fromMPI, 1), newWindow[int](c, fromGo, 1)}
+		require.NoError(t, windows[0].Lock(0, mpi.LockShared))
 		f := must(mpi.OpenFile(c, scratch("open"), os.O_RDWR|os.O_CREATE, nil))
 		require.NoError(t, mpi.Finalize())
 		for _, w := range windows {

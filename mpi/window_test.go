@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-hpc/tutti/mpi"
-	"github.com/tutti-hpc/tutti/world"
 )
 
 // A memory says where a window's elements live.
@@ -98,10 +97,27 @@ func checkLocks(t *testing.T, c *mpi.Comm, m memory) {
 func checkAtomics(t *testing.T, c *mpi.Comm, m memory) {
 	checkAtomicsOn[int64](t, c, m) // Open MPI's rdma component crashes on these
 	checkAtomicsOn[uint32](t, c, m)
-	checkAtomicsOn[int8](t, c, m)
+	checkFetch(t, c, m, int8(1)) // and its ucx component gets these wrong
+	checkFetch(t, c, m, 0.5)
+	checkFetch(t, c, m, complex128(1i))
+
+	// Swaps on a rank's own part race with the others' swaps on it.
+	const rounds = 30
+	w := newWindow[int64](c, m, 1)
+	require.NoError(t, w.Lock(0, mpi.LockShared))
+	for won, seen := 0, int64(0); won < rounds; {
+		before := must(mpi.CompareAndSwap(w, seen, seen+1, 0, 0))
+		if before == seen {
+			won++
+		}
+		seen = before
+	}
+	require.NoError(t, c.Barrier())
+	require.Equal(t, rounds*int64(c.Size()), must(mpi.FetchAndOp(w, 0, 0, 0, mpi.NoOp)))
+	require.NoError(t, w.Free())
 }
 
-func checkAtomicsOn[T world.Integer](t *testing.T, c *mpi.Comm, m memory) {
+func checkAtomicsOn[T int64 | uint32](t *testing.T, c *mpi.Comm, m memory) {
 	w, me, size := newWindow[T](c, m, 3), T(c.Rank()), int(c.Size())
 	require.NoError(t, w.Lock(mpi.AllRanks, mpi.LockShared))
 	mine := []T{must(mpi.FetchAndOp(w, 1, 0, 1, mpi.Sum)), must(mpi.CompareAndSwap(w, 0, me+1, 0, 2))}
@@ -117,6 +133,19 @@ func checkAtomicsOn[T world.Integer](t *testing.T, c *mpi.Comm, m memory) {
 	require.Zero(t, must(mpi.FetchAndOp(w, 9, c.Rank(), 0, mpi.Replace)))
 	require.Equal(t, T(9), must(mpi.FetchAndOp(w, 0, c.Rank(), 0, mpi.NoOp)))
 	require.NoError(t, cmp.Or(w.Unlock(mpi.AllRanks), w.Free()))
+}
+
+func checkFetch[T int8 | float64 | complex128](t *testing.T, c *mpi.Comm, m memory, step T) {
+	w, sum := newWindow[T](c, m, 2), step
+	want, got := make([]T, c.Size()), make([]T, c.Size())
+	for r := 1; r < len(want); r++ {
+		want[r], sum = sum, sum+step
+	}
+	require.NoError(t, w.Lock(0, mpi.LockShared))
+	require.NoError(t, mpi.Allgather(c, got, []T{must(mpi.FetchAndOp(w, step, 0, 1, mpi.Sum))}))
+	require.ElementsMatch(t, want, got)
+	require.Equal(t, sum, must(mpi.FetchAndOp(w, 0, 0, 1, mpi.NoOp)))
+	require.NoError(t, w.Free())
 }
 
 func checkWindowOps(t *testing.T, c *mpi.Comm, m memory) {

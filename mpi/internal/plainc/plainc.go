@@ -10,6 +10,11 @@ package plainc
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef MPI_ABI_VERSION
+#define MPI_Comm_c2f MPI_Comm_toint
+#define MPI_Comm_f2c MPI_Comm_fromint
+#endif
+
 static void start(bool threads) {
 	int level;
 	MPI_Init_thread(NULL, NULL, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &level);
