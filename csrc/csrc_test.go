@@ -45,3 +45,26 @@ func TestEditingTheHeaderRebuildsItsUsers(t *testing.T) {
 		require.Equal(t, version, string(output))
 	}
 }
+
+// standardABI makes the installed mpi.h differ as that of MPI 5's standard ABI does.
+const standardABI = `#include_next <mpi.h>
+#undef MPI_ABI_VERSION
+#undef MPI_Comm_c2f
+#undef MPI_Comm_f2c
+#define MPI_ABI_VERSION 1
+#pragma GCC poison MPI_Comm_c2f MPI_Comm_f2c MPI_Fint
+int MPI_Comm_toint(MPI_Comm comm);
+MPI_Comm MPI_Comm_fromint(int comm);
+`
+
+func TestCompilesWithoutFortranConversions(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "mpi.h"), []byte("#pragma once\n"+standardABI), 0o600))
+	compile := exec.CommandContext(t.Context(), "sh", "-c",
+		`mpicc -I"$0" -fsyntax-only -Werror=implicit-function-declaration *.c`, dir)
+	if _, err := exec.LookPath("mpicc"); err != nil {
+		t.Skip(err)
+	}
+	output, err := compile.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}

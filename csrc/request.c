@@ -13,13 +13,16 @@ int tutti_start_each(int n, tutti_handle *requests, int *started) {
 	return MPI_SUCCESS;
 }
 
-int tutti_test_each(int n, tutti_tested *requests, int tries) {
-	for (tutti_tested *r = requests; r < requests + n; r++) {
-		int code = tutti_test(r->request, tries, r->receive, &r->status);
-		if (code != MPI_SUCCESS) r->status.done = false;
-		if (!r->status.done) return code;
-	}
-	return MPI_SUCCESS;
+static bool settled(tutti_tested *r, int tries) {
+	if (r->code == MPI_SUCCESS && !r->status.done) r->code = tutti_test(r->request, tries, r->receive, &r->status);
+	return r->code != MPI_SUCCESS || r->status.done;
+}
+
+void tutti_test_each(int n, tutti_tested *requests, int tries) {
+	// Short sends are complete already, so see to them while the messages travel.
+	for (int i = 0; i < n; i++)
+		if (!requests[i].receive) settled(&requests[i], 1);
+	for (int i = 0; i < n && settled(&requests[i], tries);) i++;
 }
 
 int tutti_request_free(tutti_handle request) {

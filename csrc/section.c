@@ -36,15 +36,20 @@ int tutti_post(tutti_handle comm, tutti_mode mode, char *buf, const int64_t *sec
 	return close_span(&s, code);
 }
 
-int tutti_recv_section(tutti_handle comm, char *buf, const int64_t *section, int64_t room, int64_t width,
-                       tutti_type type, int from, int tag, tutti_status *status) {
+static int recv_if_it_fits(tutti_handle comm, char *buf, span s, int64_t room, int64_t width, int from, int tag,
+                           tutti_status *status) {
 	tutti_handle message;
 	TRY(tutti_match(comm, from, tag, &message, status));
-	if (section[1] == 0) return tutti_recv_matched(message, status->bytes, buf, room, width, type);
 	if (status->bytes > room || status->bytes % width != 0)
-		return tutti_recv_matched(message, status->bytes, NULL, 0, width, type);
+		return tutti_recv_matched(message, status->bytes, NULL, 0, width, TUTTI_BYTE);
 	MPI_Message matched = (MPI_Message)message;
+	return MPI_Mrecv(buf, s.count, s.type, &matched, MPI_STATUS_IGNORE);
+}
+
+int tutti_recv_section(tutti_handle comm, char *buf, const int64_t *section, int64_t room, int64_t width,
+                       tutti_type type, int from, int tag, tutti_status *status) {
+	if (section[1] == 0) return tutti_recv(comm, buf, room, width, type, from, tag, status);
 	span s;
 	TRY(tutti_open_section(section, type, &s));
-	return close_span(&s, MPI_Mrecv(buf, s.count, s.type, &matched, MPI_STATUS_IGNORE));
+	return close_span(&s, recv_if_it_fits(comm, buf, s, room, width, from, tag, status));
 }

@@ -128,11 +128,11 @@ int tutti_recv_section(tutti_handle comm, char *buf, const int64_t *section, int
 typedef struct {
 	tutti_handle request;
 	bool receive;
+	int code;
 	tutti_status status;
 } tutti_tested;
-// Both stop at the first request that fails, and the second also at one that is not complete.
 int tutti_start_each(int n, tutti_handle *requests, int *started);
-int tutti_test_each(int n, tutti_tested *requests, int tries);
+void tutti_test_each(int n, tutti_tested *requests, int tries); // it gives up at one that stays incomplete
 int tutti_request_free(tutti_handle request);
 
 // info.c. Hints are keys and values in turn, each ended by NUL, and then an empty key.

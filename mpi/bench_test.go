@@ -51,7 +51,7 @@ func BenchmarkAgainstC(b *testing.B) {
 }
 
 func race(b *testing.B, c *mpi.Comm, name string, inC func(times int), round func() error) {
-	const turns, times = 301, 2000
+	const turns, times = 1001, 300
 	timed := func(loop func(times int)) float64 {
 		require.NoError(b, c.Barrier())
 		start := time.Now()

@@ -3,7 +3,9 @@
 package mpi_test
 
 import (
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/tutti-hpc/tutti/mpi"
 )
@@ -67,5 +69,53 @@ func ExampleLoc() {
 		}
 		fmt.Println("rank", least[0].Index, "has load", least[0].Value)
 		return nil
+	})
+}
+
+// Each step, every rank sends the last column of its tile into the first column
+// of the next rank's.
+func ExampleView() {
+	const rows, columns, steps = 4, 6, 100
+	mpi.Main(func(comm *mpi.Comm) error {
+		tile := make([]float64, rows*columns)
+		left, right := comm.Rank().Shift(-1, comm.Size()), comm.Rank().Shift(1, comm.Size())
+		column := func(j int) mpi.View { return mpi.ViewOf(tile, mpi.Strided(j, rows, 1, columns)) }
+		recv, err := column(0).RecvInit(comm, left, 0)
+		if err != nil {
+			return err
+		}
+		send, err := column(columns-1).SendInit(comm, right, 0)
+		if err != nil {
+			return err
+		}
+		for range steps {
+			if err := mpi.StartAll(recv, send); err != nil {
+				return err
+			}
+			if err := mpi.WaitAll(recv, send); err != nil {
+				return err
+			}
+		}
+		return errors.Join(recv.Free(), send.Free())
+	})
+}
+
+// Each rank writes its own columns of one matrix.
+func ExampleSetView() {
+	const rows, columns = 100, 8
+	mpi.Main(func(comm *mpi.Comm) error {
+		mine := make([]float64, rows*columns)
+		f, err := mpi.OpenFile(comm, "matrix.bin", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, nil)
+		if err != nil {
+			return err
+		}
+		shape, starts := []int{rows, columns * int(comm.Size())}, []int{0, columns * int(comm.Rank())}
+		if err := mpi.SetView[float64](f, 0, mpi.Subarray(shape, starts, []int{rows, columns})); err != nil {
+			return err
+		}
+		if err := mpi.WriteAtAll(f, mine, 0); err != nil {
+			return err
+		}
+		return f.Close()
 	})
 }

@@ -4,6 +4,7 @@ package mpi_test
 
 import (
 	"bytes"
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -141,5 +142,40 @@ func TestLargeBlocks(t *testing.T) {
 		} {
 			refused(t, err, mpi.ErrCount, "the limit is")
 		}
+	})
+}
+
+func TestLargeViewsAndWindows(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		buf := make([]byte, huge)
+		if c.Rank() == 0 {
+			r := must(mpi.SendInit(c, fill(buf, 1, 1), 1, 0))
+			require.NoError(t, cmp.Or(r.Start(), mpi.WaitAll(r), r.Free()))
+		} else {
+			require.Equal(t, huge, must(mpi.ViewOf(buf, mpi.Strided(0, 1, huge, huge)).Recv(c, 0, 0)).Count)
+			requireFilled(t, buf, 1, 1)
+		}
+
+		w := must(mpi.CreateWindow(c, buf[:huge*int(c.Rank())], nil))
+		require.NoError(t, w.Fence())
+		if c.Rank() == 0 {
+			require.NoError(t, mpi.Put(w, fill(buf, 3, 2), 1, 0))
+		}
+		require.NoError(t, cmp.Or(w.Fence(), w.Free()))
+		requireFilled(t, buf, 3, 2)
+	})
+}
+
+func TestLargeFiles(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
+		buf, at := make([]byte, []int{huge, period}[c.Rank()]), huge*int64(c.Rank())
+		f := must(mpi.OpenFile(c, scratch("large"), create, nil))
+		require.NoError(t, cmp.Or(mpi.WriteAtAll(f, fill(buf, 1, 1), at), settle(f, c)))
+		require.Equal(t, len(buf), must(mpi.ReadAt(f, fill(buf, 0, 0), at)))
+		requireFilled(t, buf, 1, 1)
+		require.NoError(t, mpi.WriteAt(f, fill(buf, 1, 2), at))
+		require.Equal(t, len(buf), must(mpi.ReadAtAll(f, fill(buf, 0, 0), at)))
+		requireFilled(t, buf, 1, 2)
+		require.NoError(t, f.Close())
 	})
 }

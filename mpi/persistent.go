@@ -9,8 +9,6 @@ package mpi
 */
 import "C"
 
-import "slices"
-
 // SendInit returns a persistent request, of which each [Request.Start] is an
 // [Isend] of what buf then holds (MPI_Send_init). It is local. Until it is
 // started the request is complete, and buf is the caller's whenever it is
@@ -47,42 +45,32 @@ func startAll(requests []*Request) error {
 		return err
 	}
 	var err error
-	for batch := range slices.Chunk(requests, batchSize) {
-		if err = startBatch(batch); err != nil {
-			break
-		}
+	for rest := requests; len(rest) > 0 && err == nil; {
+		rest, err = startBatch(rest)
 	}
 	library.leave()
+	if len(requests) > 0 && requests[0] != nil {
+		requests[0].yielder.yield()
+	}
 	return err
 }
 
-func startBatch(requests []*Request) (err error) {
+// startBatch starts the first few requests in one call into C, and returns the rest.
+func startBatch(requests []*Request) (rest []*Request, err error) {
 	var (
 		batch   [batchSize]*Request // locked
 		handles [batchSize]C.tutti_handle
 		n       int
 	)
-	flush := func() error {
-		var started C.int
-		code := C.tutti_start_each(C.int(n), &handles[0], &started)
-		for i, r := range batch[:n] {
-			if i < int(started) {
-				r.handle, r.done, r.reported, r.status, r.err = handles[i], false, false, Status{}, nil
-			}
-			r.mu.Unlock()
-		}
-		n = 0
-		return check(code)
-	}
-	for _, r := range requests {
+	for ; len(requests) > 0 && n < batchSize && err == nil; requests = requests[1:] {
+		r := requests[0]
 		if r == nil {
 			continue
 		}
-		if !r.mu.TryLock() { // never wait for one lock while holding others: r may be listed twice
-			if err := flush(); err != nil {
-				return err
-			}
+		if n == 0 {
 			r.mu.Lock()
+		} else if !r.mu.TryLock() { // never wait for one lock while holding others: r may be listed twice
+			break
 		}
 		if err = r.checkIdle(); err == nil && r.handle != 0 {
 			batch[n], handles[n] = r, r.handle
@@ -93,14 +81,18 @@ func startBatch(requests []*Request) (err error) {
 			r.reported = false
 		}
 		r.mu.Unlock()
-		if err != nil {
-			break
+	}
+	var started C.int
+	if code := C.tutti_start_each(C.int(n), &handles[0], &started); code != 0 {
+		err = describe(code)
+	}
+	for i, r := range batch[:n] {
+		if i < int(started) {
+			r.handle, r.done, r.reported, r.status, r.err = handles[i], false, false, Status{}, nil
 		}
+		r.mu.Unlock()
 	}
-	if failed := flush(); failed != nil {
-		return failed
-	}
-	return err
+	return requests, err
 }
 
 // checkIdle refuses all but a persistent request that is complete. The caller holds r.mu.

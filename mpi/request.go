@@ -40,6 +40,7 @@ type Request struct {
 	pinned      int    // bytes in its buffers
 	finish      func() // what Go adds to MPI's result, if anything
 	persistent  bool
+	yielder     yielder // of a loop that starts it
 
 	mu       sync.Mutex
 	handle   C.tutti_handle

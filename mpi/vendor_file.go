@@ -73,7 +73,9 @@ func writeOutcome(written, wanted int, cause error) error {
 	case cause == nil && written != wanted:
 		return ErrIO.because("only %d of %d bytes were written: the disk may be full", written, wanted)
 	case errors.Is(cause, Class("MPI_ERR_OTHER")):
-		return fmt.Errorf("%w: the write failed, and the disk may be full (%w)", ErrIO, cause)
+		return fmt.Errorf("%w: the write failed (%w): the disk may be full", ErrIO, cause)
+	case errors.Is(cause, ErrIO): // ROMIO gives the reason to some ranks only
+		return fmt.Errorf("%w: the disk may be full", cause)
 	}
 	return cause
 }

@@ -100,18 +100,16 @@ func testBatch(requests []*Request) (succeeded int) {
 		tested[n].request, tested[n].receive = r.handle, C.bool(r.receive)
 		n++
 	}
-	var cause error
 	if n > 0 {
-		cause = check(C.tutti_test_each(C.int(n), &tested[0], burst))
+		C.tutti_test_each(C.int(n), &tested[0], burst)
 	}
 	results := tested[:n]
 	for i, r := range requests {
 		if r != nil && !r.done {
-			if results[0].status.done {
-				r.succeed(&results[0].status)
-			} else if cause != nil {
-				r.fail(cause)
-				cause = nil
+			if result := &results[0]; result.code != 0 {
+				r.fail(describe(result.code))
+			} else if result.status.done {
+				r.succeed(&result.status)
 			}
 			results = results[1:]
 		}
