@@ -125,11 +125,11 @@ func (w *window) unlock(r Rank) error {
 	if state := targets[0].lock; state != locked && r != AllRanks || state != lockedWithAll && r == AllRanks {
 		return ErrRMASync.because("no Lock with this rank argument is held")
 	}
-	return w.release(r)
+	return w.endLock(r)
 }
 
-// release ends the lock on r. The caller has entered its targets.
-func (w *window) release(r Rank) error {
+// endLock ends the lock on r. The caller has entered its targets.
+func (w *window) endLock(r Rank) error {
 	err := w.complete(C.TUTTI_UNLOCK, r)
 	for i, targets := 0, w.some(r); err == nil && i < len(targets); i++ {
 		targets[i].lock = unlocked
@@ -143,9 +143,9 @@ func (w *window) unlockEverything() (err error) {
 		case locking:
 			err = ErrRMASync.because("another goroutine is waiting to lock rank %d", r)
 		case locked:
-			err = w.release(Rank(r))
+			err = w.endLock(Rank(r))
 		case lockedWithAll:
-			err = w.release(AllRanks)
+			err = w.endLock(AllRanks)
 		}
 	}
 	return err
@@ -207,7 +207,7 @@ func (w *window) complete(call C.tutti_sync, r Rank) error {
 		return describe(code)
 	}
 	for i, targets := 0, w.some(r); i < len(targets); i++ {
-		targets[i].unpin()
+		targets[i].release()
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ func (g *gate) inside() int64 { return g.state.Load() &^ gateShut }
 // Gates keep Finalize from running during a call: MPI ends the process for any
 // call after MPI_Finalize, whatever the error handler. A call on a communicator
 // counts in that one's gate alone, so goroutines with their own share nothing.
+// A call on a window, or on a batch of requests, counts by the mutex that it holds.
 var (
 	library gate     // all other calls; Finalize shuts it
 	comms   sync.Map // every *Comm that has not been released
@@ -57,6 +58,10 @@ func callsInside() int64 {
 	for c := range comms.Range {
 		calls += c.(*Comm).users.inside()
 	}
+	for w := range windows.Range {
+		calls += w.(*window).callsInside()
+	}
+	pending.awaitBatches()
 	return calls
 }
 

@@ -103,11 +103,10 @@ func (w *window) transfer(way direction, buf []byte, n int, r Rank, offset int, 
 		err = w.checkEpoch(t)
 	}
 	if len(buf) > 0 && err == nil {
-		var dst, src *C.char = nil, address(buf)
+		var dst, src *C.char = nil, address(t.keep(way, buf))
 		if way == incoming {
 			dst, src = src, nil
 		}
-		t.pin(buf)
 		err = check(C.tutti_win_transfer(w.handle, dst, src, C.int64_t(n*w.datatype.units), w.datatype.code,
 			C.tutti_op(op), C.int(r), C.int64_t(offset*w.datatype.width)))
 	}
@@ -127,7 +126,7 @@ func (w *window) atomically(before, value, old *C.char, r Rank, offset int, op O
 	err = check(C.tutti_win_atomic(w.handle, before, value, old, w.datatype.code, C.tutti_op(op),
 		C.int(r), C.int64_t(offset*w.datatype.width)))
 	if err == nil {
-		t.unpin()
+		t.release()
 	}
 	return err
 }

@@ -72,6 +72,14 @@ func (s *requestSet) sweep() {
 	s.sweepAt = max(firstSweep, 2*s.weight)
 }
 
+// awaitBatches returns once the batches that began before library was shut have left C.
+func (s *requestSet) awaitBatches() {
+	for _, r := range s.snapshot() {
+		r.mu.Lock()
+		r.mu.Unlock() //nolint:gocritic,staticcheck // taking it is the wait
+	}
+}
+
 // abandon completes every request once MPI has been finalized.
 func (s *requestSet) abandon() {
 	for _, r := range s.snapshot() {

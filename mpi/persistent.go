@@ -41,14 +41,10 @@ func (r *Request) Start() error { return failure("Start", startAll([]*Request{r}
 func StartAll(requests ...*Request) error { return failure("StartAll", startAll(requests)) }
 
 func startAll(requests []*Request) error {
-	if err := enterLibrary(); err != nil {
-		return err
-	}
 	var err error
 	for rest := requests; len(rest) > 0 && err == nil; {
 		rest, err = startBatch(rest)
 	}
-	library.leave()
 	if len(requests) > 0 && requests[0] != nil {
 		requests[0].yielder.yield()
 	}
@@ -83,7 +79,9 @@ func startBatch(requests []*Request) (rest []*Request, err error) {
 		r.mu.Unlock()
 	}
 	var started C.int
-	if code := C.tutti_start_each(C.int(n), &handles[0], &started); code != 0 {
+	if closing() {
+		err = ErrFinalized
+	} else if code := C.tutti_start_each(C.int(n), &handles[0], &started); code != 0 {
 		err = describe(code)
 	}
 	for i, r := range batch[:n] {

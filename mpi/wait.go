@@ -76,9 +76,6 @@ func WaitAll(requests ...*Request) error {
 // testBatch tests the first few requests in one call into C, and returns how
 // many at the start have succeeded. Anything unusual it leaves to Wait.
 func testBatch(requests []*Request) (succeeded int) {
-	if enterLibrary() != nil {
-		return 0
-	}
 	var (
 		tested [batchSize]C.tutti_tested
 		n      int
@@ -100,7 +97,7 @@ func testBatch(requests []*Request) (succeeded int) {
 		tested[n].request, tested[n].receive = r.handle, C.bool(r.receive)
 		n++
 	}
-	if n > 0 {
+	if n > 0 && !closing() {
 		C.tutti_test_each(C.int(n), &tested[0], burst)
 	}
 	results := tested[:n]
@@ -121,7 +118,6 @@ func testBatch(requests []*Request) (succeeded int) {
 			r.mu.Unlock()
 		}
 	}
-	library.leave()
 	return succeeded
 }
 

@@ -42,18 +42,6 @@ type window struct {
 	yielder  yielder
 }
 
-// A target is one rank's part, as this rank sees it.
-type target struct {
-	length int
-
-	mu     sync.Mutex     // held during each call to it, so that a flush knows what it has completed
-	memory unsafe.Pointer // if this process can reach it
-	freed  bool
-	lock   lockState
-	pins   runtime.Pinner // of buffers that MPI may still be using
-	newest *byte          // the last of them
-}
-
 // A windowID is the same on all of a window's ranks: the job rank of the first,
 // and how many windows that one had made.
 type windowID [2]int64
@@ -286,67 +274,9 @@ func (w *window) free() error {
 		return err
 	}
 	for r := range w.targets {
-		w.targets[r].freed, w.targets[r].memory = true, nil
+		w.targets[r].free()
 	}
 	w.pins.Unpin()
 	windows.Delete(w)
 	return nil
-}
-
-// enter admits a call to one rank, which must end with the target's leave.
-func (w *window) enter(r Rank) (*target, error) {
-	if w == nil || w.handle == 0 {
-		return nil, errNilWindow
-	}
-	if size := Rank(len(w.targets)); r >= size {
-		return nil, (&Comm{size: size}).outOfRange(ErrRank, r)
-	}
-	if err := enterLibrary(); err != nil {
-		return nil, err
-	}
-	t := &w.targets[r]
-	t.mu.Lock()
-	if t.freed {
-		t.leave()
-		return nil, errFreedWindow
-	}
-	return t, nil
-}
-
-func (t *target) leave() {
-	t.mu.Unlock()
-	library.leave()
-}
-
-// enterAll admits a call to every rank, which must end with leaveAll.
-func (w *window) enterAll() error {
-	if _, err := w.enter(0); err != nil {
-		return err
-	}
-	for r := 1; r < len(w.targets); r++ {
-		w.targets[r].mu.Lock()
-	}
-	return nil
-}
-
-func (w *window) leaveAll() {
-	for r := 1; r < len(w.targets); r++ {
-		w.targets[r].mu.Unlock()
-	}
-	w.targets[0].leave()
-}
-
-// pin keeps a buffer for MPI until unpin. The caller holds t.mu.
-func (t *target) pin(buf []byte) {
-	if first := &buf[0]; first != t.newest {
-		t.pins.Pin(first)
-		t.newest = first
-	}
-}
-
-func (t *target) unpin() {
-	if t.newest != nil {
-		t.pins.Unpin()
-		t.newest = nil
-	}
 }

@@ -6,9 +6,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-hpc/tutti/internal/testjob"
@@ -50,6 +52,31 @@ func TestWindowsAndFilesAfterFinalize(t *testing.T) {
 				require.ErrorIs(t, err, mpi.ErrFinalized)
 			}
 		}
+	})
+}
+
+func TestFinalizeRacesWithWindowsAndPersistentRequests(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
+		w := newWindow[int](c, fromMPI, 1)
+		pair := []*mpi.Request{must(mpi.RecvInit(c, []int{0}, 0, 0)), must(mpi.SendInit(c, []int{1}, 0, 0))}
+		add := func() error { return errOf(mpi.FetchAndOp(w, 1, 0, 0, mpi.Sum)) }
+		var running, stopped sync.WaitGroup
+		for _, round := range []func() error{
+			func() error { return w.WithLock(0, mpi.LockShared, add) },
+			func() error { return cmp.Or(mpi.StartAll(pair...), mpi.WaitAll(pair...)) },
+		} {
+			running.Add(1)
+			stopped.Go(func() {
+				err := round()
+				for running.Done(); err == nil; {
+					err = round()
+				}
+				assert.ErrorIs(t, err, mpi.ErrFinalized)
+			})
+		}
+		running.Wait()
+		require.NoError(t, mpi.Finalize())
+		stopped.Wait()
 	})
 }
 

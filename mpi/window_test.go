@@ -63,6 +63,15 @@ func checkPutAndGet[T comparable](t *testing.T, c *mpi.Comm, m memory, scale int
 	same(t, written(me), w.Local(), "Put")
 	require.NoError(t, cmp.Or(mpi.Get(w, got, left, 0), mpi.Get(w, got, mpi.ProcNull, 9), w.Fence()))
 	same(t, written(left), got, "Get")
+
+	// One by one, which soon outgrows the room for copies.
+	want := data(min(length(right), 100), me, 9)
+	for i := range want {
+		require.NoError(t, mpi.Put(w, want[i:i+1], right, i))
+	}
+	require.NoError(t, w.Fence())
+	n := min(length(me), 100)
+	same(t, data(n, left, 9), w.Local()[:n], "short Puts")
 	require.NoError(t, w.Free())
 }
 
