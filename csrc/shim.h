@@ -144,10 +144,12 @@ typedef enum {
 	TUTTI_FENCE, TUTTI_LOCK_SHARED, TUTTI_LOCK_EXCLUSIVE, TUTTI_UNLOCK, TUTTI_FLUSH, TUTTI_SYNC
 } tutti_sync;
 enum { TUTTI_ALL_RANKS = -3 };
-// memory is used by TUTTI_WIN_CREATE alone.
-int tutti_win_open(tutti_handle comm, tutti_flavor flavor, char *memory, int64_t bytes, const char *hints,
-                   bool one_host, bool takes_locks, tutti_handle *win, char **base);
-int tutti_win_shared(tutti_handle win, int rank, char **base);
+// The memory, which is pinned, is for TUTTI_WIN_CREATE alone.
+int tutti_win_open(tutti_handle comm, tutti_flavor flavor, uintptr_t memory, int64_t bytes, const char *hints,
+                   bool one_host, bool takes_locks, tutti_handle *win);
+// These two return the start of a part.
+char *tutti_win_base(tutti_handle win);
+char *tutti_win_shared(tutti_handle win, int rank, int *code);
 int tutti_win_sync(tutti_handle win, tutti_sync call, int rank);
 int tutti_win_free(tutti_handle win);
 // With no op, it puts src or gets dst, whichever is not NULL.

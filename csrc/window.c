@@ -58,25 +58,27 @@ static int open_window(MPI_Comm comm, tutti_flavor flavor, int64_t bytes, const 
 	return w->polled ? tutti_need_progress() : MPI_SUCCESS;
 }
 
-int tutti_win_open(tutti_handle comm, tutti_flavor flavor, char *memory, int64_t bytes, const char *hints,
-                   bool one_host, bool takes_locks, tutti_handle *win, char **base) {
+int tutti_win_open(tutti_handle comm, tutti_flavor flavor, uintptr_t memory, int64_t bytes, const char *hints,
+                   bool one_host, bool takes_locks, tutti_handle *win) {
 	window *w = malloc(sizeof *w);
 	if (w == NULL) return MPI_ERR_NO_MEM;
-	*w = (window){.base = memory, .swaps_itself = -1};
+	*w = (window){.base = (char *)memory, .swaps_itself = -1};
 	int code = open_window(COMM(comm), flavor, bytes, hints, one_host, takes_locks, w);
-	if (code != MPI_SUCCESS) {
+	if (code == MPI_SUCCESS)
+		*win = (tutti_handle)w;
+	else
 		free(w);
-		return code;
-	}
-	*win = (tutti_handle)w;
-	*base = bytes > 0 ? w->base : NULL;
-	return MPI_SUCCESS;
+	return code;
 }
 
-int tutti_win_shared(tutti_handle win, int rank, char **base) {
+char *tutti_win_base(tutti_handle win) { return ((window *)win)->base; }
+
+char *tutti_win_shared(tutti_handle win, int rank, int *code) {
 	MPI_Aint bytes;
 	int unit;
-	return MPI_Win_shared_query(((window *)win)->win, rank, &bytes, &unit, base);
+	char *base = NULL;
+	*code = MPI_Win_shared_query(((window *)win)->win, rank, &bytes, &unit, &base);
+	return base;
 }
 
 int tutti_win_sync(tutti_handle win, tutti_sync call, int rank) {

@@ -108,7 +108,7 @@ func (w *window) transfer(way direction, buf []byte, n int, r Rank, offset int, 
 			dst, src = src, nil
 		}
 		err = check(C.tutti_win_transfer(w.handle, dst, src, C.int64_t(n*w.datatype.units), w.datatype.code,
-			C.tutti_op(op), C.int(r), C.int64_t(offset*w.datatype.width)))
+			C.tutti_op(op), C.int(r), C.int64_t(t.lead+offset*w.datatype.width)))
 	}
 	t.leave()
 	return err
@@ -124,7 +124,7 @@ func (w *window) atomically(before, value, old *C.char, r Rank, offset int, op O
 		return errNotLocked
 	}
 	err = check(C.tutti_win_atomic(w.handle, before, value, old, w.datatype.code, C.tutti_op(op),
-		C.int(r), C.int64_t(offset*w.datatype.width)))
+		C.int(r), C.int64_t(t.lead+offset*w.datatype.width)))
 	if err == nil {
 		t.release()
 	}

@@ -76,7 +76,7 @@ func (s *requestSet) sweep() {
 func (s *requestSet) awaitBatches() {
 	for _, r := range s.snapshot() {
 		r.mu.Lock()
-		r.mu.Unlock() //nolint:gocritic,staticcheck // taking it is the wait
+		r.mu.Unlock() //nolint:staticcheck // taking it is the wait
 	}
 }
 

@@ -122,8 +122,8 @@ func checkTestAllAndWaitSome(t *testing.T, c *mpi.Comm) {
 }
 
 // watched returns a new slice, and whether the collector has taken it by now.
-func watched(n int) (buf []int64, collected func() bool) {
-	buf, flag := slices.Repeat([]int64{7}, n), new(atomic.Bool)
+func watched() (buf []int64, collected func() bool) {
+	buf, flag := slices.Repeat([]int64{7}, 1000), new(atomic.Bool)
 	runtime.AddCleanup(&buf[0], func(flag *atomic.Bool) { flag.Store(true) }, flag)
 	return buf, func() bool {
 		for range 3 {
@@ -135,7 +135,7 @@ func watched(n int) (buf []int64, collected func() bool) {
 
 func TestAPersistentRequestKeepsItsBufferUntilFree(t *testing.T) {
 	mpitest.Run(t, 1, func(t *testing.T, c *mpi.Comm) {
-		buf, collected := watched(1000)
+		buf, collected := watched()
 		r := must(mpi.RecvInit(c, buf, 0, 0))
 		for range 2 {
 			require.NoError(t, r.Start())

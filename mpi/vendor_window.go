@@ -13,9 +13,16 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
+
+// leadOf returns how far into its page a slice starts. MPI's window starts at the
+// page, because MPICH 4.0 rounds the address down and would write before the slice.
+func leadOf(memory []byte) int {
+	return int(uintptr(unsafe.Pointer(address(memory))) % uintptr(os.Getpagesize()))
+}
 
 // checkRoom refuses a window that the ranks of a host could not keep in shared
 // memory: Open MPI would hang, and MPICH die of SIGBUS.

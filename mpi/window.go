@@ -85,21 +85,26 @@ func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n i
 	t, typeErr := typeOf[T]()
 	hints, hintsErr := info.encode()
 	w := &Window[T]{window{rank: c.rank, datatype: t, shared: flavor == C.TUTTI_WIN_SHARED}}
-	err := w.agree(c, flavor, n, cmp.Or(typeErr, hintsErr))
+	memory := elem.Bytes(buf)
+	if len(memory) > 0 && typeErr == nil {
+		w.pins.Pin(&memory[0])
+	}
+	err := w.agree(c, flavor, n, leadOf(memory), cmp.Or(typeErr, hintsErr))
 	if err == nil {
-		err = w.open(c, flavor, elem.Bytes(buf), hints, info["no_locks"] != "true")
+		err = w.open(c, flavor, memory, hints, info["no_locks"] != "true")
 	}
 	if inner := (*Error)(nil); errors.As(err, &inner) {
 		err = inner.Err
 	}
 	if err != nil {
+		w.pins.Unpin()
 		return nil, failure(call, err)
 	}
 	return w, nil
 }
 
 // agree learns every rank's length, and fails on all ranks if it fails on one.
-func (w *window) agree(c *Comm, flavor C.tutti_flavor, n int, refused error) error {
+func (w *window) agree(c *Comm, flavor C.tutti_flavor, n, lead int, refused error) error {
 	width := w.datatype.width
 	if n < 0 || n > maxExtent/max(width, 1) {
 		n, refused = 0, ErrCount.because("a window cannot have %d elements", n)
@@ -116,12 +121,12 @@ func (w *window) agree(c *Comm, flavor C.tutti_flavor, n int, refused error) err
 	}
 
 	type part struct {
-		length, width int
-		id            windowID
-		refused       bool
+		length, lead, width int
+		id                  windowID
+		refused             bool
 	}
 	parts := make([]part, c.size)
-	own := part{n, width, windowID{int64(jobRank()), windowsMade.Add(1)}, refused != nil}
+	own := part{n, lead, width, windowID{int64(jobRank()), windowsMade.Add(1)}, refused != nil}
 	if err := Allgather(c, parts, []part{own}); err != nil || refused != nil {
 		return cmp.Or(refused, err)
 	}
@@ -133,7 +138,7 @@ func (w *window) agree(c *Comm, flavor C.tutti_flavor, n int, refused error) err
 		if p.width != width {
 			return ErrType.because("elements have %d bytes here, but %d on rank %d", width, p.width, r)
 		}
-		w.targets[r].length = p.length
+		w.targets[r].length, w.targets[r].lead = p.length, p.lead
 	}
 	return nil
 }
@@ -150,25 +155,21 @@ func (c *Comm) onThisHost(bytes int) (Rank, float64, error) {
 }
 
 func (w *window) open(c *Comm, flavor C.tutti_flavor, buf []byte, hints *C.char, takesLocks bool) error {
-	if len(buf) > 0 {
-		w.pins.Pin(&buf[0])
-	}
-	var (
-		handle C.tutti_handle
-		base   *C.char
-	)
+	var handle C.tutti_handle
 	own := &w.targets[w.rank]
+	own.memory = unsafe.Pointer(address(buf))
 	bytes := own.length * w.datatype.width
-	code := C.tutti_win_open(c.handle, flavor, address(buf), C.int64_t(bytes), hints,
-		C.bool(w.oneHost), C.bool(takesLocks), &handle, &base)
-	if code != 0 {
-		w.pins.Unpin()
+	if code := C.tutti_win_open(c.handle, flavor, C.uintptr_t(uintptr(own.memory)-uintptr(own.lead)),
+		C.int64_t(own.lead+bytes), hints, C.bool(w.oneHost), C.bool(takesLocks), &handle); code != 0 {
 		return withWindowRemedy(describe(code))
 	}
-	w.handle, own.memory = handle, unsafe.Pointer(base)
+	w.handle = handle
 	windows.Store(w, nil)
 	if flavor == C.TUTTI_WIN_CREATE {
 		return nil
+	}
+	if bytes > 0 {
+		own.memory = unsafe.Pointer(C.tutti_win_base(handle))
 	}
 	clear(unsafe.Slice((*byte)(own.memory), bytes))
 	return c.Barrier() // nobody may write to a part that is still being cleared
@@ -223,11 +224,10 @@ func (w *Window[T]) part(r Rank) ([]T, error) {
 		return make([]T, t.length), nil
 	}
 	if t.memory == nil {
-		var base *C.char
-		if err := check(C.tutti_win_shared(w.handle, C.int(r), &base)); err != nil {
-			return nil, err
+		var code C.int
+		if t.memory = unsafe.Pointer(C.tutti_win_shared(w.handle, C.int(r), &code)); code != 0 {
+			return nil, describe(code)
 		}
-		t.memory = unsafe.Pointer(base)
 	}
 	return unsafe.Slice((*T)(t.memory), t.length), nil
 }

@@ -20,10 +20,10 @@ import (
 
 func TestAWindowKeepsBuffersUntilMPIIsDone(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, c *mpi.Comm) {
-		memory, memoryCollected := watched(1000)
+		memory, memoryCollected := watched()
 		w := must(mpi.CreateWindow(c, memory, nil))
 		require.NoError(t, w.Lock(mpi.AllRanks, mpi.LockShared))
-		dst, dstCollected := watched(1000)
+		dst, dstCollected := watched()
 		require.NoError(t, cmp.Or(mpi.Get(w, dst, 1, 0), mpi.Get(w, []int64{0}, 1, 0), w.Flush(0)))
 		require.False(t, dstCollected(), "another rank was flushed")
 		require.NoError(t, w.Flush(1))
@@ -33,7 +33,7 @@ func TestAWindowKeepsBuffersUntilMPIIsDone(t *testing.T) {
 		require.NoError(t, w.Free())
 		require.Eventually(t, memoryCollected, time.Minute, time.Millisecond)
 
-		memory, memoryCollected = watched(1000)
+		memory, memoryCollected = watched()
 		must(mpi.CreateWindow(c, memory, nil))
 		require.False(t, memoryCollected(), "a dropped window is still open")
 	})

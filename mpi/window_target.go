@@ -13,7 +13,8 @@ import (
 
 // A target is one rank's part, as this rank sees it.
 type target struct {
-	length int
+	length int // in elements
+	lead   int // bytes of MPI's window that lie before the part
 
 	mu     sync.Mutex     // held during each call to it, so that a flush knows what it has completed
 	memory unsafe.Pointer // if this process can reach it
