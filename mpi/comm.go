@@ -29,8 +29,8 @@ type Comm struct {
 	users      gate // calls in progress
 	holders    gate // nonblocking collectives in progress, which Open MPI cannot finish on a freed handle
 	yielder    yielder
-	edges      edges
-	borrowed   bool // the handle is not this package's to free
+	edges      *edges // nil unless it is a grid or a graph
+	borrowed   bool   // the handle is not this package's to free
 }
 
 // wrap makes a Comm of handle, and nil of the null handle.
@@ -51,10 +51,11 @@ func wrap(handle C.tutti_handle) (*Comm, error) {
 	if rank < 0 || rank >= size {
 		return nil, ErrRank.because("MPI calls this process rank %d of %d", rank, size)
 	}
-	c := &Comm{handle: handle, rank: Rank(rank), size: Rank(size)}
-	if err := c.edges.read(handle); err != nil {
+	edges, err := edgesOf(handle)
+	if err != nil {
 		return nil, err
 	}
+	c := &Comm{handle: handle, rank: Rank(rank), size: Rank(size), edges: edges}
 	comms.Store(c, nil)
 	return c, nil
 }
@@ -96,7 +97,8 @@ func (c *Comm) Dup() (*Comm, error) {
 
 // Split returns a communicator of the ranks that gave the same color, ordered
 // by key and then by rank. It is collective. The color is 0 or more, or else
-// [NoColor], for which the result is nil.
+// [NoColor], for which the result is nil. A bad color or key ends the job,
+// since the other ranks cannot see it.
 func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.derive("Split", func(out *C.tutti_handle) error {
 		if color < NoColor || color > math.MaxInt32 {

@@ -21,7 +21,8 @@ type edges struct {
 // this rank receives from sources and sends to destinations
 // (MPI_Dist_graph_create_adjacent). It is collective. Both ends list every edge.
 // An edge may lead back to its own rank, and may be repeated: the first of
-// the sender's is then the first of the receiver's, and so on.
+// the sender's is then the first of the receiver's, and so on. A bad
+// edge ends the job, since the other ranks cannot see it.
 func (c *Comm) CreateGraph(sources, destinations []Rank) (*Comm, error) {
 	return c.derive("CreateGraph", func(out *C.tutti_handle) error {
 		from, fromErr := c.cRanks(sources)
@@ -61,26 +62,26 @@ func occurrences(ranks []Rank, wanted Rank) (n int) {
 // the rank below and then the rank above for each dimension, with [ProcNull]
 // off an edge. They are empty if c is neither a grid nor a graph.
 func (c *Comm) Neighbors() (sources, destinations []Rank) {
-	if c == nil {
+	if c == nil || c.edges == nil {
 		return nil, nil
 	}
 	return slices.Clone(c.edges.sources), slices.Clone(c.edges.destinations)
 }
 
-// read asks MPI, so that it also serves a communicator from Dup or Adopt.
-func (e *edges) read(comm C.tutti_handle) error {
+// edgesOf asks MPI, so that it also serves a communicator from Dup or Adopt.
+func edgesOf(comm C.tutti_handle) (*edges, error) {
 	var (
 		topology C.tutti_topology
 		in, out  C.int
 	)
 	if err := check(C.tutti_degrees(comm, &topology, &in, &out)); err != nil || topology == C.TUTTI_NO_TOPOLOGY {
-		return err
+		return nil, err
 	}
 	from, to := make([]C.int, in), make([]C.int, out)
 	if err := check(C.tutti_neighbors(comm, topology, in, firstInt(from), out, firstInt(to))); err != nil {
-		return err
+		return nil, err
 	}
-	*e = edges{topology: topology, sources: goRanks(from), destinations: goRanks(to)}
+	e := &edges{topology: topology, sources: goRanks(from), destinations: goRanks(to)}
 	places := map[Rank][]int{}
 	for i, r := range e.sources {
 		places[r] = append(places[r], i)
@@ -90,7 +91,7 @@ func (e *edges) read(comm C.tutti_handle) error {
 			e.repeats = append(e.repeats, repeated)
 		}
 	}
-	return nil
+	return e, nil
 }
 
 func goRanks(ints []C.int) []Rank {

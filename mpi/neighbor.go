@@ -33,7 +33,7 @@ func NeighborAlltoall[T any](c *Comm, dst, src []T) error {
 	o := operation{kind: C.TUTTI_NEIGHBOR_ALLTOALL, dst: elem.Bytes(dst), src: apart(dst, src)}
 	order, err := c.arrivalOrder(o.kind, true, checkNeighborBlocks(c, &o, dst, src))
 	if err = o.run(c, "NeighborAlltoall", err); err == nil {
-		order.correctBlocks(&c.edges, o.dst)
+		order.correctBlocks(c.edges, o.dst)
 	}
 	return err
 }
@@ -44,7 +44,7 @@ func IneighborAlltoall[T any](c *Comm, dst, src []T) (*Request, error) {
 	order, err := c.arrivalOrder(o.kind, false, checkNeighborBlocks(c, &o, dst, src))
 	var finish func()
 	if order != asSpecified {
-		finish = func() { order.correctBlocks(&c.edges, elem.Bytes(dst)) }
+		finish = func() { order.correctBlocks(c.edges, elem.Bytes(dst)) }
 	}
 	return o.startThen(c, "IneighborAlltoall", finish, err)
 }
@@ -82,7 +82,7 @@ func checkTopology[T any](c *Comm, o *operation) (in, out peers, err error) {
 	if c == nil {
 		return in, out, errNilComm
 	}
-	if c.edges.topology == C.TUTTI_NO_TOPOLOGY {
+	if c.edges == nil {
 		return in, out, ErrTopology.because("the communicator has no neighbors: make one with CreateCart or CreateGraph")
 	}
 	o.datatype, err = typeOf[T]()

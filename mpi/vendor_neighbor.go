@@ -115,7 +115,7 @@ func (c *Comm) correctLayout(dst *encoding, blocking bool, err error) error {
 		return err
 	}
 	counts, offsets := dst.counts(), dst.offsets()
-	for i, j := range order.swaps(&c.edges) {
+	for i, j := range order.swaps(c.edges) {
 		counts[i], counts[j] = counts[j], counts[i]
 		offsets[i], offsets[j] = offsets[j], offsets[i]
 	}

@@ -139,9 +139,9 @@ func TestAll(requests ...*Request) (done bool, err error) {
 	return true, WaitAll(requests...)
 }
 
-// WaitSome is [WaitAny] for all that have completed by the time one has
-// (MPI_Waitsome). It returns their indices in order and joins their errors. It
-// returns none when WaitAny would return -1.
+// WaitSome is [WaitAny], but reports every request that has completed
+// (MPI_Waitsome): it returns their indices in order, and joins their errors. It
+// returns no index where WaitAny would return -1.
 func WaitSome(requests ...*Request) (indices []int, err error) {
 	for {
 		open := false
