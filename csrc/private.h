@@ -44,6 +44,11 @@ extern MPI_Op tutti_library_ops[TUTTI_OPS]; // with none replaced, as one-sided 
 
 int tutti_fill_tables(void);
 
+// vendor.c
+int tutti_init_keeping_signals(void);
+int tutti_replace_faulty_ops(void);
+int tutti_reduce(const void *src, void *dst, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm);
+
 // comm.c. Collectives on MPI_COMM_SELF must not overlap, so callers get a copy.
 int tutti_dup_self(MPI_Comm *out);
 
@@ -54,10 +59,5 @@ int tutti_close_info(MPI_Info *info, int code); // passes code on
 // progress.c
 int tutti_need_progress(void);
 void tutti_release_progress(void);
-
-// vendor.c
-int tutti_init_keeping_signals(void);
-int tutti_replace_faulty_ops(void);
-int tutti_reduce(const void *src, void *dst, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm);
 
 #endif
