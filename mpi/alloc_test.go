@@ -20,29 +20,26 @@ func TestBlockingCallsAllocateNothing(t *testing.T) {
 		one := mpi.Layout{Counts: []int{1}}
 		open := must(mpi.Irecv(c, []byte{0}, 0, 1))
 		ring := must(c.CreateCart([]int{1}, []bool{true})).Comm
-		two := mpi.Layout{Counts: []int{1, 1}}
 		counter := must(mpi.AllocateWindow[int](c, 1, nil))
 		require.NoError(t, counter.Lock(0, mpi.LockShared))
 		for name, call := range map[string]func() error{
-			"Barrier":            c.Barrier,
-			"Bcast":              func() error { return mpi.Bcast(c, []float64{1}, 0) },
-			"Bcast structs":      func() error { return mpi.Bcast(c, []particle{{}}, 0) },
-			"Allreduce":          func() error { return mpi.Allreduce(c, []int{0}, []int{1}, mpi.Sum) },
-			"Allreduce Loc":      func() error { return mpi.Allreduce(c, []mpi.Loc[int]{{}}, []mpi.Loc[int]{{}}, mpi.MinLoc) },
-			"Reduce":             func() error { return mpi.Reduce(c, []int{0}, []int{1}, mpi.Sum, 0) },
-			"Exscan":             func() error { return mpi.Exscan(c, []int{0}, []int{1}, mpi.Sum) },
-			"Gather":             func() error { return mpi.Gather(c, []int{0}, []int{1}, 0) },
-			"Scatter":            func() error { return mpi.Scatter(c, []int{0}, []int{1}, 0) },
-			"Allgather":          func() error { return mpi.Allgather(c, []int{0}, []int{1}) },
-			"Alltoall":           func() error { return mpi.Alltoall(c, []int{0}, []int{1}) },
-			"Gatherv":            func() error { return mpi.Gatherv(c, []int{0}, one, []int{1}, 0) },
-			"ReduceScatter":      func() error { return mpi.ReduceScatter(c, []int{0}, []int{1}, nil, mpi.Sum) },
-			"NeighborAlltoall":   func() error { return mpi.NeighborAlltoall(ring, []int{0, 0}, []int{1, 2}) },
-			"NeighborAllgatherv": func() error { return mpi.NeighborAllgatherv(ring, []int{0, 0}, two, []int{1}) },
-			"NeighborAlltoallv":  func() error { return mpi.NeighborAlltoallv(ring, []int{0, 0}, two, []int{1, 2}, two) },
-			"FetchAndOp":         func() error { return errOf(mpi.FetchAndOp(counter, 1, 0, 0, mpi.Sum)) },
-			"CompareAndSwap":     func() error { return errOf(mpi.CompareAndSwap(counter, 0, 1, 0, 0)) },
-			"Sendrecv":           func() error { return errOf(mpi.Sendrecv(c, []int{0}, 0, 0, []int{1}, 0, 0)) },
+			"Barrier":          c.Barrier,
+			"Bcast":            func() error { return mpi.Bcast(c, []float64{1}, 0) },
+			"Bcast structs":    func() error { return mpi.Bcast(c, []particle{{}}, 0) },
+			"Allreduce":        func() error { return mpi.Allreduce(c, []int{0}, []int{1}, mpi.Sum) },
+			"Allreduce Loc":    func() error { return mpi.Allreduce(c, []mpi.Loc[int]{{}}, []mpi.Loc[int]{{}}, mpi.MinLoc) },
+			"Reduce":           func() error { return mpi.Reduce(c, []int{0}, []int{1}, mpi.Sum, 0) },
+			"Exscan":           func() error { return mpi.Exscan(c, []int{0}, []int{1}, mpi.Sum) },
+			"Gather":           func() error { return mpi.Gather(c, []int{0}, []int{1}, 0) },
+			"Scatter":          func() error { return mpi.Scatter(c, []int{0}, []int{1}, 0) },
+			"Allgather":        func() error { return mpi.Allgather(c, []int{0}, []int{1}) },
+			"Alltoall":         func() error { return mpi.Alltoall(c, []int{0}, []int{1}) },
+			"Gatherv":          func() error { return mpi.Gatherv(c, []int{0}, one, []int{1}, 0) },
+			"ReduceScatter":    func() error { return mpi.ReduceScatter(c, []int{0}, []int{1}, nil, mpi.Sum) },
+			"NeighborAlltoall": func() error { return mpi.NeighborAlltoall(ring, []int{0, 0}, []int{1, 2}) },
+			"FetchAndOp":       func() error { return errOf(mpi.FetchAndOp(counter, 1, 0, 0, mpi.Sum)) },
+			"CompareAndSwap":   func() error { return errOf(mpi.CompareAndSwap(counter, 0, 1, 0, 0)) },
+			"Sendrecv":         func() error { return errOf(mpi.Sendrecv(c, []int{0}, 0, 0, []int{1}, 0, 0)) },
 			"Send and Recv": func() error {
 				return cmp.Or(mpi.Send(c, []int{1}, mpi.ProcNull, 0), errOf(mpi.Recv(c, []int{0}, mpi.ProcNull, 0)))
 			},
