@@ -64,11 +64,21 @@ int tutti_post_irecv(void *buf, int count, MPI_Datatype type, int source, int ta
 	return code;
 }
 
+int tutti_start_recv(MPI_Request *request) {
+	if (!faulty()) return MPI_Start(request);
+	lock();
+	int code = MPI_Start(request);
+	unlock();
+	return code;
+}
+
 void tutti_abandon_match(void) {
 	if (faulty()) unlock();
 }
 
 #else
+
+int tutti_start_recv(MPI_Request *request) { return MPI_Start(request); }
 
 void tutti_abandon_match(void) {}
 

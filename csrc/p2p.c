@@ -29,14 +29,18 @@ int tutti_match(tutti_handle comm, int from, int tag, tutti_handle *message, tut
 	MPI_Status found;
 	TRY(MPI_Mprobe(peer(from), wanted(tag), COMM(comm), &matched, &found));
 	*message = (tutti_handle)matched;
-	return report(&found, status);
+	int code = report(&found, status);
+	if (code != MPI_SUCCESS) tutti_abandon_match();
+	return code;
 }
 
 static int take(tutti_handle message, char *buf, int64_t count, tutti_type type) {
 	MPI_Message matched = (MPI_Message)message;
 	span s;
-	TRY(open_span(count, type, &s));
-	return close_span(&s, MPI_Mrecv(buf, s.count, s.type, &matched, MPI_STATUS_IGNORE));
+	int code = open_span(count, type, &s);
+	if (code == MPI_SUCCESS) return close_span(&s, MPI_Mrecv(buf, s.count, s.type, &matched, MPI_STATUS_IGNORE));
+	tutti_abandon_match();
+	return code;
 }
 
 // Open MPI writes the whole of a long message past a short buffer, so even a

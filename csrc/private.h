@@ -46,6 +46,7 @@ int tutti_fill_tables(void);
 
 // mprobe.c. A message that was matched must be received or abandoned at once.
 void tutti_abandon_match(void);
+int tutti_start_recv(MPI_Request *request); // MPI_Start, but never between a match and its receive
 #if defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION < 5
 #define TUTTI_OWN_MPROBE
 __typeof__(MPI_Mprobe) tutti_mprobe;

@@ -3,11 +3,11 @@
 // Several requests in one call from Go.
 #include "private.h"
 
-int tutti_start_each(int n, tutti_handle *requests, int *started) {
+int tutti_start_each(int n, tutti_handle *requests, const bool *receives, int *started) {
 	// In order, which MPI_Startall does not promise.
 	for (*started = 0; *started < n; ++*started) {
 		MPI_Request request = (MPI_Request)requests[*started];
-		TRY(MPI_Start(&request));
+		TRY(receives[*started] ? tutti_start_recv(&request) : MPI_Start(&request));
 		requests[*started] = (tutti_handle)request; // Open MPI may swap it for a new one
 	}
 	return MPI_SUCCESS;

@@ -134,7 +134,7 @@ typedef struct {
 	int code;
 	tutti_status status;
 } tutti_tested;
-int tutti_start_each(int n, tutti_handle *requests, int *started);
+int tutti_start_each(int n, tutti_handle *requests, const bool *receives, int *started);
 void tutti_test_each(int n, tutti_tested *requests, int tries); // it gives up at one that stays incomplete
 int tutti_request_free(tutti_handle request);
 

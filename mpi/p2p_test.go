@@ -140,7 +140,7 @@ func checkSsend(t *testing.T, c *mpi.Comm) {
 
 // Each message, of a length of its own, must reach exactly one goroutine whole.
 func checkCompetingReceivers(t *testing.T, c *mpi.Comm) {
-	const receivers, each = 3, 20
+	const receivers, each = 4, 20
 	left, right := neighbours(c)
 	var sends []*mpi.Request
 	for n := range receivers * each {
@@ -151,9 +151,15 @@ func checkCompetingReceivers(t *testing.T, c *mpi.Comm) {
 		go func() {
 			for range each {
 				got := make([]int64, len(sends))
-				if receiver == 0 {
+				switch receiver {
+				case 0:
 					got = got[:must(must(mpi.Irecv(c, got, left, 0)).Wait()).Count]
-				} else {
+				case 1:
+					r := must(mpi.RecvInit(c, got, left, 0))
+					assert.NoError(t, r.Start())
+					got = got[:must(r.Wait()).Count]
+					assert.NoError(t, r.Free())
+				default:
 					got, _, _ = mpi.RecvNew[int64](c, left, mpi.AnyTag)
 				}
 				assert.Equal(t, stamps(len(got), 0, 0), got)

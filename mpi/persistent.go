@@ -54,9 +54,10 @@ func startAll(requests []*Request) error {
 // startBatch starts the first few requests in one call into C, and returns the rest.
 func startBatch(requests []*Request) (rest []*Request, err error) {
 	var (
-		batch   [batchSize]*Request // locked
-		handles [batchSize]C.tutti_handle
-		n       int
+		batch    [batchSize]*Request // locked
+		handles  [batchSize]C.tutti_handle
+		receives [batchSize]C.bool
+		n        int
 	)
 	for ; len(requests) > 0 && n < batchSize && err == nil; requests = requests[1:] {
 		r := requests[0]
@@ -69,7 +70,7 @@ func startBatch(requests []*Request) (rest []*Request, err error) {
 			break
 		}
 		if err = r.checkIdle(); err == nil && r.handle != 0 {
-			batch[n], handles[n] = r, r.handle
+			batch[n], handles[n], receives[n] = r, r.handle, C.bool(r.receive)
 			n++
 			continue
 		}
@@ -81,7 +82,7 @@ func startBatch(requests []*Request) (rest []*Request, err error) {
 	var started C.int
 	if closing() {
 		err = ErrFinalized
-	} else if code := C.tutti_start_each(C.int(n), &handles[0], &started); code != 0 {
+	} else if code := C.tutti_start_each(C.int(n), &handles[0], &receives[0], &started); code != 0 {
 		err = describe(code)
 	}
 	for i, r := range batch[:n] {
