@@ -20,7 +20,8 @@ import (
 // [ReadAt], [WriteAt], [ReadAtAll] and [WriteAtAll].
 //
 // What one rank writes is sure to reach another's reads only after Sync, a
-// barrier and Sync again, or after Close. Calls on one File take turns.
+// barrier and Sync again, or after Close. So is what it writes with WriteAtAll
+// to reach its own ReadAt, since MPI may leave the work to another rank. Calls on one File take turns.
 type File struct {
 	name               string
 	readable, writable bool
@@ -31,6 +32,7 @@ type File struct {
 	section      Section
 	datatype     datatype
 	reserver     reserver
+	promised     int64 // where this rank's collective writes end, until the file is seen to be that long
 }
 
 var byteType = datatype{C.TUTTI_BYTE, 1, 1}
@@ -145,6 +147,7 @@ func SetView[T any](f *File, displacement int64, s Section) error {
 func (f *File) Size() (size int64, err error) {
 	err = f.call("Size", func() error {
 		size, err = f.size()
+		size = max(size, f.promised)
 		return err
 	})
 	return size, err
@@ -153,6 +156,9 @@ func (f *File) Size() (size int64, err error) {
 func (f *File) size() (int64, error) {
 	var size C.int64_t
 	err := check(C.tutti_file_size(f.handle, &size))
+	if int64(size) >= f.promised {
+		f.promised = 0
+	}
 	return int64(size), err
 }
 
@@ -166,6 +172,7 @@ func (f *File) Truncate(size int64) error {
 		if !f.writable {
 			return errReadOnly
 		}
+		f.promised = 0
 		return check(C.tutti_file_set_size(f.handle, C.int64_t(size)))
 	})
 }

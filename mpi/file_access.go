@@ -56,7 +56,7 @@ func read[T any](f *File, call string, dst []T, offset int64, collective bool) (
 		// read, and may clear the buffer. So ask only for those that are there.
 		var there int64
 		if refused = cmp.Or(refused, f.checkRange(t, len(dst), offset)); refused == nil {
-			there, refused = f.bytesFrom(offset)
+			there, refused = f.bytesFrom(offset, collective)
 		}
 		buf := elem.Bytes(dst[:min(int64(len(dst)), there/int64(max(t.width, 1)))])
 		bytes, err := f.transfer(incoming, collective, offset, buf)
@@ -83,7 +83,12 @@ func write[T any](f *File, call string, src []T, offset int64, collective bool) 
 			buf = nil
 		}
 		bytes, err := f.transfer(outgoing, collective, offset, buf)
-		return cmp.Or(refused, writeOutcome(bytes, len(buf), err))
+		if err = writeOutcome(bytes, len(buf), err); err == nil && collective && len(buf) > 0 {
+			width := int64(f.datatype.width)
+			last := f.section.position(offset + int64(len(buf))/width - 1)
+			f.promised = max(f.promised, f.displacement+(last+1)*width)
+		}
+		return cmp.Or(refused, err)
 	})
 }
 
@@ -100,8 +105,11 @@ func (f *File) checkRange(t datatype, n int, offset int64) error {
 }
 
 // bytesFrom returns how much of the view the file holds from offset on.
-func (f *File) bytesFrom(offset int64) (int64, error) {
+func (f *File) bytesFrom(offset int64, collective bool) (int64, error) {
 	size, err := f.size()
+	if collective { // a rank that is still writing for this one finishes before it joins the read
+		size = max(size, f.promised)
+	}
 	width := int64(f.datatype.width)
 	return max(f.section.countBefore((size-f.displacement)/width)-offset, 0) * width, err
 }

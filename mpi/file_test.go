@@ -25,6 +25,7 @@ const create = os.O_RDWR | os.O_CREATE | os.O_TRUNC
 
 var fileChecks = namedChecks{
 	"records": checkRecords, "interleaved": checkInterleaved, "names": checkFileNames, "mistakes": refuseOnFile,
+	"own writes":       checkOwnWrites,
 	"views of numbers": func(t *testing.T, c *mpi.Comm) { checkFileViews(t, c, stamps) },
 	"views of structs": func(t *testing.T, c *mpi.Comm) { checkFileViews(t, c, particles) },
 }
@@ -79,6 +80,22 @@ func checkInterleaved(t *testing.T, c *mpi.Comm) {
 		same(t, tabulate(n*size, func(i int) int32 { return int32(i) }), elem.As[int32](must(os.ReadFile(scratch("interleaved")))))
 		require.NoError(t, c.Barrier())
 	}
+}
+
+// A rank needs no Sync to see its own write, though another may have made it.
+func checkOwnWrites(t *testing.T, c *mpi.Comm) {
+	const n = 20000
+	f := must(mpi.OpenFile(c, scratch("own"), create, nil))
+	require.NoError(t, mpi.SetView[int64](f, 0, mpi.Strided(10*int(c.Rank()), 2, 10, 10*int(c.Size()))))
+	for round := range mpi.Rank(10) {
+		want, got := stamps(n, c.Rank(), round), make([]int64, n)
+		require.NoError(t, mpi.WriteAtAll(f, want, n*int64(round)))
+		require.Equal(t, n, must(mpi.ReadAtAll(f, got, n*int64(round))))
+		same(t, want, got, round)
+	}
+	require.NoError(t, cmp.Or(mpi.WriteAtAll(f, make([]int64, n), 10*n), c.Barrier(), f.Truncate(0)))
+	require.Zero(t, must(f.Size()))
+	require.NoError(t, f.Close())
 }
 
 // requireShortReads asks for more than there is.
