@@ -84,7 +84,7 @@ func (c *Comm) derive(call string, create func(out *C.tutti_handle) error) (*Com
 	defer c.leave()
 	var handle C.tutti_handle
 	if err := create(&handle); err != nil {
-		return nil, refusal(call, c.size, err)
+		return nil, c.refusal(call, err)
 	}
 	made, err := wrap(handle)
 	return made, failure(call, err)
@@ -98,7 +98,7 @@ func (c *Comm) Dup() (*Comm, error) {
 // Split returns a communicator of the ranks that gave the same color, ordered
 // by key and then by rank. It is collective. The color is 0 or more, or else
 // [NoColor], for which the result is nil. A bad color or key ends the job,
-// since the other ranks cannot see it.
+// unless every rank has one.
 func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.derive("Split", func(out *C.tutti_handle) error {
 		if color < NoColor || color > math.MaxInt32 {
@@ -126,7 +126,9 @@ func (c *Comm) SplitByHost() (*Comm, error) {
 // MPI sends its own messages on c meanwhile, with a tag above [MaxTag]. So no
 // member may be receiving on c with [AnyTag]: if one might, create groups from
 // a [Comm.Dup] kept for the purpose.
-func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) {
+func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) { return c.createGroup(ranks, groupTag(ranks)) }
+
+func (c *Comm) createGroup(ranks []Rank, tag C.int) (*Comm, error) {
 	return c.derive("CreateGroup", func(out *C.tutti_handle) error {
 		members, err := c.members(ranks)
 		if err != nil || !slices.Contains(ranks, c.rank) {
@@ -136,7 +138,7 @@ func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) {
 			return ErrTag.because("an Irecv with AnyTag is pending, and would take MPI's own messages: " +
 				"create the group from a Dup")
 		}
-		return check(C.tutti_comm_create_group(c.handle, C.int(len(members)), &members[0], groupTag(ranks), out))
+		return check(C.tutti_comm_create_group(c.handle, C.int(len(members)), &members[0], tag, out))
 	})
 }
 
@@ -157,9 +159,9 @@ func (c *Comm) members(ranks []Rank) ([]C.int, error) {
 
 // groupTag picks one of the reserved tags. MPI tells concurrent creations apart
 // by tag alone, and members must agree on it without talking, so it is a hash.
-func groupTag(ranks []Rank) C.int {
+func groupTag[T Rank | byte](key []T) C.int {
 	hash := fnv.New64a()
-	_ = binary.Write(hash, binary.LittleEndian, ranks) // a hash never fails
+	_ = binary.Write(hash, binary.LittleEndian, key) // a hash never fails
 	return C.int(tagBound - int(hash.Sum64()%uint64(tagBound-maxTag())))
 }
 

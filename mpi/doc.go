@@ -26,7 +26,8 @@
 // A call that fails returns an [*Error]. If it refused its arguments, nothing
 // was sent and no buffer changed, but other ranks may be waiting for this one.
 // So if a collective refuses an argument that is one rank's alone, such as the
-// root's buffer or a rank's own block, it ends the job with the cause instead.
+// root's buffer or a rank's own block, it ends the job with the cause instead,
+// unless all the other ranks refuse the call too, within five seconds.
 // After a collective fails inside MPI, its output is undefined and its
 // communicator is good only for Free. A message too long for [Irecv] or for a
 // collective ends the job, because MPI may have written past the buffer.

@@ -52,7 +52,7 @@ func (w *Window[T]) Fence() error {
 	}
 	err := w.runFence()
 	w.leaveAll()
-	return refusal("Fence", Rank(len(w.targets)), err)
+	return w.refusal("Fence", err)
 }
 
 func (w *window) runFence() error {

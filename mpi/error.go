@@ -120,29 +120,3 @@ func unguardedFailure(call string, cause error) error {
 	}
 	return err
 }
-
-// A oneSided refusal is of a collective's argument that is this rank's alone,
-// such as the root's buffer. The other ranks go ahead, and would wait for ever.
-type oneSided struct{ error }
-
-// unseenByOthers marks a refusal as oneSided. It passes nil through.
-func unseenByOthers(cause error) error {
-	if cause == nil {
-		return nil
-	}
-	return oneSided{cause}
-}
-
-// refusal is failure for a collective over so many ranks. It ends the job
-// rather than leave the others waiting.
-func refusal(call string, ranks Rank, cause error) error {
-	own, ok := cause.(oneSided) //nolint:errorlint // the mark is never wrapped
-	if !ok {
-		return failure(call, cause)
-	}
-	err := failure(call, own.error)
-	if ranks > 1 {
-		die(1, "%v: the other ranks cannot see this, and would wait for ever", err)
-	}
-	return err
-}

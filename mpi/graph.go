@@ -22,7 +22,7 @@ type edges struct {
 // (MPI_Dist_graph_create_adjacent). It is collective. Both ends list every edge.
 // An edge may lead back to its own rank, and may be repeated: the first of
 // the sender's is then the first of the receiver's, and so on. A bad
-// edge ends the job, since the other ranks cannot see it.
+// edge ends the job, unless every rank has one.
 func (c *Comm) CreateGraph(sources, destinations []Rank) (*Comm, error) {
 	return c.derive("CreateGraph", func(out *C.tutti_handle) error {
 		from, fromErr := c.cRanks(sources)

@@ -36,7 +36,7 @@ type operation struct {
 // run makes the call, unless describing it gave an error.
 func (o *operation) run(c *Comm, call string, err error) error {
 	if err = o.enter(c, err); err != nil {
-		return refusal(call, c.Size(), err)
+		return c.refusal(call, err)
 	}
 	defer c.leave()
 	return collectiveFailure(call, o.issue(c, nil))
@@ -50,7 +50,7 @@ func (o *operation) start(c *Comm, call string, err error) (*Request, error) {
 // startThen is start with a last step, taken once MPI has succeeded.
 func (o *operation) startThen(c *Comm, call string, finish func(), err error) (*Request, error) {
 	if err = o.enter(c, err); err != nil {
-		return nil, refusal(call, c.Size(), err)
+		return nil, c.refusal(call, err)
 	}
 	defer c.leave()
 	r := o.request(c, call)
@@ -114,7 +114,7 @@ func (o *operation) call(c *Comm, dst, src []byte, count int, handle *C.tutti_ha
 func (o *operation) aboutWhole(cause error) error {
 	switch o.kind {
 	case C.TUTTI_REDUCE, C.TUTTI_GATHER, C.TUTTI_SCATTER, C.TUTTI_GATHERV, C.TUTTI_SCATTERV:
-		return unseenByOthers(cause)
+		return seenByRootOnly(cause)
 	}
 	return cause
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -101,6 +102,7 @@ func TestARefusalThatOthersCannotSeeEndsTheJob(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
 			job := runMain(t, testjob.MPI{Ranks: 2}, func(c *mpi.Comm) error {
+				*mpi.RefusalGrace = 100 * time.Millisecond
 				if _ = tc.call(c, 1-int(c.Rank())); c.Rank() == 0 {
 					return errors.New("the call returned")
 				}
@@ -118,5 +120,22 @@ func TestALoneRankGetsEveryRefusal(t *testing.T) {
 			require.NoError(t, tc.call(c, 0), tc.name)
 			refused(t, tc.call(c, 1), tc.class, tc.cause)
 		}
+	})
+}
+
+func TestAMistakeOfEveryRankIsReturned(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, c *mpi.Comm) {
+		*mpi.RefusalGrace = time.Minute
+		one, three := []int{1}, make([]int, 3)
+		refused(t, errOf(c.Split(-2, 0)), mpi.ErrArg, "color -2")
+		refused(t, errOf(c.Split(0, 1<<40)), mpi.ErrArg, "key")
+		refused(t, errOf(c.CreateGraph(nil, []mpi.Rank{7})), mpi.ErrRank, "rank 7")
+		refused(t, mpi.Allgatherv(c, three, evenly(c, 1), nil), mpi.ErrCount, "this rank's block")
+		refused(t, errOf(mpi.Iallgatherv(c, three, evenly(c, 1), nil)), mpi.ErrCount, "this rank's block")
+		refused(t, mpi.Alltoallv(c, three, evenly(c, 1), one, evenly(c, 1)), mpi.ErrCount, "is not within")
+		refused(t, mpi.ReduceScatter(c, nil, three, evenly(c, 1).Counts, mpi.Sum), mpi.ErrCount, "dst has 0")
+		refused(t, mpi.Gatherv(c, untouched(3<<31), evenly(c, 1<<31), untouched(1<<31), 1), mpi.ErrCount, "the limit is")
+		require.NoError(t, mpi.Allreduce(c, one, one, mpi.Sum))
+		require.Equal(t, []int{3}, one)
 	})
 }

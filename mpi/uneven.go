@@ -69,18 +69,22 @@ func checkUnevenBlocks[T any](c *Comm, o *operation, layout Layout, whole, block
 		return nil, err
 	}
 	o.count = len(block)
-	if !holdsWhole {
-		return nil, unseenByOthers(checkTotal(o.datatype, len(block)))
+	unseen := unseenByOthers
+	if o.kind != C.TUTTI_ALLGATHERV {
+		if err := checkTotal(o.datatype, len(block)); err != nil || !holdsWhole {
+			return nil, unseenByOthers(err)
+		}
+		unseen = seenByRootOnly
 	}
 	if blocks, err = layout.encode(c.everyone(), o.datatype, len(whole)); err != nil {
 		return nil, o.aboutWhole(err)
 	}
 	if own := layout.Counts[c.rank]; len(block) != own {
-		return blocks, unseenByOthers(wrongLength("this rank's block", len(block), own))
+		return blocks, unseen(wrongLength("this rank's block", len(block), own))
 	}
 	offset := int(blocks.offsets()[c.rank]) * o.datatype.width / max(o.datatype.units, 1)
 	o.inPlace, err = inPlace(elem.Bytes(whole), elem.Bytes(block), offset)
-	return blocks, unseenByOthers(err)
+	return blocks, unseen(err)
 }
 
 // Alltoallv is [Alltoall] with blocks of any lengths. It is collective. If the
@@ -189,7 +193,7 @@ func (o *operation) runUneven(c *Comm, call string, blocks layouts, err error) e
 	defer blocks.dst.release()
 	defer blocks.src.release()
 	if err = o.enter(c, err); err != nil {
-		return refusal(call, c.Size(), err)
+		return c.refusal(call, err)
 	}
 	defer c.leave()
 	return collectiveFailure(call, o.issueUneven(c, blocks, nil))
@@ -198,7 +202,7 @@ func (o *operation) runUneven(c *Comm, call string, blocks layouts, err error) e
 // startUneven is start for a call with layouts, which MPI reads until it completes.
 func (o *operation) startUneven(c *Comm, call string, blocks layouts, err error) (*Request, error) {
 	if err = o.enter(c, err); err != nil {
-		return nil, refusal(call, c.Size(), err)
+		return nil, c.refusal(call, err)
 	}
 	defer c.leave()
 	r := o.request(c, call)

@@ -245,7 +245,7 @@ func (w *Window[T]) Free() error {
 	}
 	err := w.free()
 	w.leaveAll()
-	return refusal("Free", Rank(len(w.targets)), err)
+	return w.refusal("Free", err)
 }
 
 // freeWindows frees those still open at Finalize, where MPICH would crash on
