@@ -126,9 +126,10 @@ func (c *Comm) SplitByHost() (*Comm, error) {
 // MPI sends its own messages on c meanwhile, with a tag above [MaxTag]. So no
 // member may be receiving on c with [AnyTag]: if one might, create groups from
 // a [Comm.Dup] kept for the purpose.
-func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) { return c.createGroup(ranks, groupTag(ranks)) }
+func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) { return c.createGroup(ranks, ranks) }
 
-func (c *Comm) createGroup(ranks []Rank, tag C.int) (*Comm, error) {
+// createGroup takes its tag from key, a slice of numbers that all members share.
+func (c *Comm) createGroup(ranks []Rank, key any) (*Comm, error) {
 	return c.derive("CreateGroup", func(out *C.tutti_handle) error {
 		members, err := c.members(ranks)
 		if err != nil || !slices.Contains(ranks, c.rank) {
@@ -138,7 +139,7 @@ func (c *Comm) createGroup(ranks []Rank, tag C.int) (*Comm, error) {
 			return ErrTag.because("an Irecv with AnyTag is pending, and would take MPI's own messages: " +
 				"create the group from a Dup")
 		}
-		return check(C.tutti_comm_create_group(c.handle, C.int(len(members)), &members[0], tag, out))
+		return check(C.tutti_comm_create_group(c.handle, C.int(len(members)), &members[0], groupTag(key), out))
 	})
 }
 
@@ -159,7 +160,7 @@ func (c *Comm) members(ranks []Rank) ([]C.int, error) {
 
 // groupTag picks one of the reserved tags. MPI tells concurrent creations apart
 // by tag alone, and members must agree on it without talking, so it is a hash.
-func groupTag[T Rank | byte](key []T) C.int {
+func groupTag(key any) C.int {
 	hash := fnv.New64a()
 	_ = binary.Write(hash, binary.LittleEndian, key) // a hash never fails
 	return C.int(tagBound - int(hash.Sum64()%uint64(tagBound-maxTag())))

@@ -57,7 +57,7 @@ func (c *Comm) awaitRefusals(call string) error {
 	for r := range everyone {
 		everyone[r] = Rank(r)
 	}
-	group, err := c.createGroup(everyone, groupTag([]byte(call)))
+	group, err := c.createGroup(everyone, []byte(call))
 	if err != nil {
 		return err
 	}
