@@ -29,7 +29,8 @@ type Comm struct {
 	users      gate // calls in progress
 	holders    gate // nonblocking collectives in progress, which Open MPI cannot finish on a freed handle
 	yielder    yielder
-	borrowed   bool // the handle is not this package's to free
+	edges      *edges // nil unless it is a grid or a graph
+	borrowed   bool   // the handle is not this package's to free
 }
 
 // wrap makes a Comm of handle, and nil of the null handle.
@@ -50,7 +51,11 @@ func wrap(handle C.tutti_handle) (*Comm, error) {
 	if rank < 0 || rank >= size {
 		return nil, ErrRank.because("MPI calls this process rank %d of %d", rank, size)
 	}
-	c := &Comm{handle: handle, rank: Rank(rank), size: Rank(size)}
+	edges, err := edgesOf(handle)
+	if err != nil {
+		return nil, err
+	}
+	c := &Comm{handle: handle, rank: Rank(rank), size: Rank(size), edges: edges}
 	comms.Store(c, nil)
 	return c, nil
 }
@@ -79,7 +84,7 @@ func (c *Comm) derive(call string, create func(out *C.tutti_handle) error) (*Com
 	defer c.leave()
 	var handle C.tutti_handle
 	if err := create(&handle); err != nil {
-		return nil, failure(call, err)
+		return nil, c.refusal(call, err)
 	}
 	made, err := wrap(handle)
 	return made, failure(call, err)
@@ -92,14 +97,15 @@ func (c *Comm) Dup() (*Comm, error) {
 
 // Split returns a communicator of the ranks that gave the same color, ordered
 // by key and then by rank. It is collective. The color is 0 or more, or else
-// [NoColor], for which the result is nil.
+// [NoColor], for which the result is nil. A bad color or key ends the job,
+// unless every rank has one.
 func (c *Comm) Split(color, key int) (*Comm, error) {
 	return c.derive("Split", func(out *C.tutti_handle) error {
 		if color < NoColor || color > math.MaxInt32 {
-			return ErrArg.because("color %d is neither NoColor nor from 0 to %d", color, math.MaxInt32)
+			return unseenByOthers(ErrArg.because("color %d is neither NoColor nor from 0 to %d", color, math.MaxInt32))
 		}
 		if key < math.MinInt32 || key > math.MaxInt32 {
-			return ErrArg.because("key %d does not fit 32 bits", key)
+			return unseenByOthers(ErrArg.because("key %d does not fit 32 bits", key))
 		}
 		return check(C.tutti_comm_split(c.handle, C.int(color), C.int(key), out))
 	})
@@ -120,7 +126,10 @@ func (c *Comm) SplitByHost() (*Comm, error) {
 // MPI sends its own messages on c meanwhile, with a tag above [MaxTag]. So no
 // member may be receiving on c with [AnyTag]: if one might, create groups from
 // a [Comm.Dup] kept for the purpose.
-func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) {
+func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) { return c.createGroup(ranks, ranks) }
+
+// createGroup takes its tag from key, a slice of numbers that all members share.
+func (c *Comm) createGroup(ranks []Rank, key any) (*Comm, error) {
 	return c.derive("CreateGroup", func(out *C.tutti_handle) error {
 		members, err := c.members(ranks)
 		if err != nil || !slices.Contains(ranks, c.rank) {
@@ -130,14 +139,11 @@ func (c *Comm) CreateGroup(ranks []Rank) (*Comm, error) {
 			return ErrTag.because("an Irecv with AnyTag is pending, and would take MPI's own messages: " +
 				"create the group from a Dup")
 		}
-		return check(C.tutti_comm_create_group(c.handle, C.int(len(members)), &members[0], groupTag(ranks), out))
+		return check(C.tutti_comm_create_group(c.handle, C.int(len(members)), &members[0], groupTag(key), out))
 	})
 }
 
 func (c *Comm) members(ranks []Rank) ([]C.int, error) {
-	if len(ranks) == 0 {
-		return nil, ErrArg.because("the list of ranks is empty")
-	}
 	members := make([]C.int, len(ranks))
 	seen := make(map[Rank]bool, len(ranks))
 	for i, r := range ranks {
@@ -154,9 +160,9 @@ func (c *Comm) members(ranks []Rank) ([]C.int, error) {
 
 // groupTag picks one of the reserved tags. MPI tells concurrent creations apart
 // by tag alone, and members must agree on it without talking, so it is a hash.
-func groupTag(ranks []Rank) C.int {
+func groupTag(key any) C.int {
 	hash := fnv.New64a()
-	_ = binary.Write(hash, binary.LittleEndian, ranks) // a hash never fails
+	_ = binary.Write(hash, binary.LittleEndian, key) // a hash never fails
 	return C.int(tagBound - int(hash.Sum64()%uint64(tagBound-maxTag())))
 }
 
@@ -238,6 +244,8 @@ func (c *Comm) outOfRange(class Class, r Rank) error {
 		return class.because("NoRank, which is also Rank(0)-1, is not a rank")
 	case AnySource:
 		return class.because("AnySource is only for receiving")
+	case AllRanks:
+		return class.because("AllRanks is only for locking and flushing a window")
 	case ProcNull:
 		return class.because("ProcNull is only for point-to-point calls")
 	}

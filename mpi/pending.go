@@ -14,8 +14,8 @@ const firstSweep = 1024
 // long buffers prompt a sweep as many short ones do.
 func (r *Request) weight() int { return 1 + r.pinned>>16 }
 
-// pending holds every incomplete request, so that the buffers of a dropped one
-// outlive MPI's use of them.
+// pending holds every request that is incomplete, or persistent and not freed, so
+// that the buffers of a dropped one outlive MPI's use of them.
 var pending = requestSet{sweepAt: firstSweep}
 
 // A requestSet's lock is taken after a request's, never before.
@@ -70,6 +70,14 @@ func (s *requestSet) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sweepAt = max(firstSweep, 2*s.weight)
+}
+
+// awaitBatches returns once the batches that began before library was shut have left C.
+func (s *requestSet) awaitBatches() {
+	for _, r := range s.snapshot() {
+		r.mu.Lock()
+		r.mu.Unlock() //nolint:staticcheck // taking it is the wait
+	}
 }
 
 // abandon completes every request once MPI has been finalized.
