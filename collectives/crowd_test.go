@@ -1,21 +1,27 @@
 package collectives_test
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
+	"github.com/tutti-hpc/tutti/collectives/internal/match"
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
 	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 	"github.com/tutti-hpc/tutti/collectives/internal/shmalgo"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/internal/testjob"
 )
 
@@ -87,6 +93,71 @@ func TestTreeNoticesAnyRankThatClosed(t *testing.T) {
 			}
 		}, withoutNaps)
 	}
+}
+
+// Whichever rank comes last calls the function for all.
+func TestPanicInTheTreeBreaksTheGroup(t *testing.T) {
+	var panics atomic.Int32
+	harness.Goroutines(t, make([]int, 10), func(t *testing.T, g *collectives.Group) {
+		defer func() {
+			if recover() != nil {
+				panics.Add(1)
+			}
+		}()
+		err := collectives.AllReduceFunc(t.Context(), g, []int{1}, func(_, _ int) int { panic("boom") })
+		require.ErrorContains(t, err, "panicked on rank")
+	}, withoutNaps)
+	assert.EqualValues(t, 1, panics.Load())
+}
+
+// An affine map does not divide a segment, and the last segment has only one.
+func TestPipelineKeepsRankOrder(t *testing.T) {
+	hosts := append(make([]int, 10), 1, 2, 2)
+	of := func(rank Rank) affine { return affine{3, uint64(rank), 1} }
+	n := shmalgo.MaxSegment/int(unsafe.Sizeof(affine{})) + 1
+	harness.Goroutines(t, hosts, func(t *testing.T, g *collectives.Group) {
+		buf, want := slices.Repeat([]affine{of(g.Rank())}, n), affine{Scale: 1}
+		for rank := range g.Size() {
+			want = compose(want, of(rank))
+		}
+		require.NoError(t, collectives.AllReduceFunc(t.Context(), g, buf, compose))
+		require.Equal(t, []affine{want}, slices.Compact(buf))
+	}, withoutNaps)
+}
+
+// slowTransfers delays the end of each transfer that comes in.
+type slowTransfers struct {
+	transport.Transport
+	delay func() time.Duration
+}
+
+func (n slowTransfers) Pull(from Rank, dst []byte, done func()) (uint32, transport.Transfer) {
+	return n.Transport.Pull(from, dst, func() { time.AfterFunc(n.delay(), done) })
+}
+
+// News that data moves takes a while for each rank that passes it on.
+func TestCrowdOutlastsItsContextWhileItsLeaderReceives(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too many ranks for a short run")
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	began := sync.OnceValue(time.Now)
+	delay := func() time.Duration {
+		if cancel(); time.Since(began()) > 2*match.Grace {
+			return 0
+		}
+		return match.Grace / 5
+	}
+	harness.Goroutines(t, append([]int{1}, make([]int, 40)...), func(t *testing.T, g *collectives.Group) {
+		buf := make([]byte, 3<<20)
+		if g.Rank() == 0 {
+			buf[len(buf)-1] = 7
+		}
+		require.NoError(t, collectives.Broadcast(ctx, g, buf, 0))
+		require.EqualValues(t, 7, buf[len(buf)-1])
+	}, func(s *setup.Settings) { s.Net = slowTransfers{s.Net, delay} })
+	assert.Greater(t, time.Since(began()), 2*match.Grace)
 }
 
 func TestBitsDoNotDependOnTheTopology(t *testing.T) {

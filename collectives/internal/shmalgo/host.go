@@ -81,6 +81,7 @@ type Host struct {
 	steps   uint32
 	partial []byte // a sum that still lacks operands
 
+	led       bool  // the first rank works the network
 	followers *Host // all ranks but the first, in a pipeline
 	buffers   []byte
 	segments  uint32

@@ -18,9 +18,10 @@ func PipelineSize(ranks int) int {
 	return 2*MaxSegment + (ranks-1)*each + rest
 }
 
-// UsePipeline follows UseStages, for a region with PipelineSize more.
+// UsePipeline follows UseStages on one host among several, for a region with
+// PipelineSize more.
 func (h *Host) UsePipeline() {
-	h.buffers = h.stages[len(h.members)*StagesPerRank:]
+	h.led, h.buffers = true, h.stages[len(h.members)*StagesPerRank:]
 	if h.me > 0 {
 		h.followers = newHost(h.buffers[2*MaxSegment:], h.members[1:], h.domains[1:], h.me-1, 0, h.waiter)
 		h.followers.stages, h.followers.counts = h.stages[StagesPerRank:], h.counts

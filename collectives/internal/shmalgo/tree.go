@@ -165,12 +165,29 @@ func (h *Host) barrier() error {
 		}
 		return nil
 	}
-	released := &h.counters(h.root()).steps
-	for i := range h.path {
-		if !h.arrive(&h.path[i]) {
-			return h.await(h.root(), released, h.steps)
-		}
+	released, last := &h.counters(h.root()).steps, true
+	for i := 0; last && i < len(h.path); i++ {
+		last = h.arrive(&h.path[i])
 	}
-	h.publish(h.root(), released, h.steps)
+	if last {
+		h.publish(h.root(), released, h.steps)
+	}
+	if err := h.awaitLeader(); err != nil {
+		return err
+	}
+	return h.await(h.root(), released, h.steps)
+}
+
+// awaitLeader has the ranks of one host among several wait for the leader by name. A
+// call outlasts its context only while the awaited rank has news that data moves, and
+// from each rank to the next that news would come too late.
+func (h *Host) awaitLeader() error {
+	switch steps := &h.counters(0).steps; {
+	case !h.led:
+	case h.me == 0:
+		h.publish(0, steps, h.steps)
+	default:
+		return h.await(0, steps, h.steps)
+	}
 	return nil
 }
