@@ -36,11 +36,11 @@ func unevenHosts(ranks, first int) []int {
 }
 
 // A shape has the terms in which limits are given.
-type shape struct{ p, logP, logH int64 }
+type shape struct{ p, h, logP, logH int64 }
 
 func shapeOf(hosts []int) shape {
 	log := func(n int) int64 { return int64(bits.Len(uint(n - 1))) }
-	return shape{int64(len(hosts)), log(len(hosts)), log(slices.Max(hosts) + 1)}
+	return shape{int64(len(hosts)), int64(slices.Max(hosts) + 1), log(len(hosts)), log(slices.Max(hosts) + 1)}
 }
 
 // A cost is the most that any rank does in one call.
@@ -164,8 +164,9 @@ var otherCalls = []growth{
 	{"AllReduce of 1 MiB", func(s shape) cost { return cost{9 * s.logH, 3*largePayload + 32*s.logH, 36} }, summing(largePayload)},
 }
 
-// joining limits Open, and NewGroup after its handshake.
-func joining(s shape) cost { return cost{10 * s.logP, (24*s.p + 1<<10) * s.logP, 0} }
+// joining limits Open, and NewGroup after its handshake. Open spreads the place of each
+// rank and the name of each host.
+func joining(s shape) cost { return cost{10 * s.logP, (24*s.p + 64*s.h + 1<<10) * s.logP, 0} }
 
 // farPeers records the ranks of other hosts that a rank sends to.
 type farPeers struct {
