@@ -135,6 +135,7 @@ func TestMessageOnASlowLinkIsNoDeadlock(t *testing.T) {
 			time.AfterFunc(slowness, paused.Unlock)
 			return cmp.Or(err, steps(sendTo(2), receiveFrom(2))(ctx, g))
 		}, steps(sendTo(1), receiveFrom(1), sendTo(1)))(t.Context(), g))
+		require.NoError(t, g.Barrier(t.Context()), "which keeps rank 0 as the coordinator")
 	}, log.logger(), func(s *setup.Settings) {
 		if s.Net.Rank() == 1 {
 			s.Net = pausingNet{s.Net, 2, &paused, frames}

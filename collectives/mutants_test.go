@@ -63,7 +63,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"the watcher":                    {"match/channel.go", "e.watch(r)", "", "..", "ConformanceInProcess/3_ranks$"},
 	"the last frames of a peer":      {"match/endpoint.go", "\te.deliverFromRing(rank)\n", "", "match", "LastFrames"},
 	"the greeting":                   {"match/context.go", "c.endpoint.greet(p.route)", "", "match", "NetworkTells"},
-	"waking a wait for any":          {"match/request.go", "progress.AnyRequest.Notify()", "", "..", "WithoutNaps/hosts_.0_0.$"},
+	"waking a wait for any":          {"match/request.go", "progress.AnyRequest.Notify()", "", "..", "WithoutNaps/hosts"},
 	"the flush before the barrier":   {"msgalgo/sparse.go", "out[i].Peer != p.Members[p.Me]", "false", "..", "SlowLink"},
 	"dropping idle tags":             {"match/tags.go", "c.sweep()", "", "..", "TagsThatAreDone"},
 	"keeping busy tags":              {"match/tags.go", "&& ch.settle()", "", "..", "ConformanceInProcess/3_ranks$"},
