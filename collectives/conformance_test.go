@@ -68,7 +68,7 @@ func inOrder(t *testing.T, g *collectives.Group, checks ...harness.Body) {
 func withoutSharedMemory(s *setup.Settings) { s.Memory = nil }
 
 // withoutNaps has every wait sleep at once, so that a lost wake-up is a hang.
-func withoutNaps(s *setup.Settings) { s.Policy = new(progress.Policy) }
+func withoutNaps(s *setup.Settings) { s.Policy, s.NoSearch = new(progress.Policy), true }
 
 // some returns all of a list, or in a short run, as under the race detector,
 // one that stands for the rest.

@@ -63,6 +63,13 @@ func (n pausingNet) Send(to Rank, head, body []byte) {
 	}
 }
 
+func (n pausingNet) Close(hurry bool) error {
+	sent := make(chan struct{})
+	n.frames <- func() { close(sent) }
+	<-sent
+	return n.Transport.Close(hurry)
+}
+
 func TestSlowRankIsNoDeadlock(t *testing.T) {
 	t.Parallel()
 	var all sync.WaitGroup

@@ -189,7 +189,7 @@ func (m mistake) commit(t *testing.T, hosts []int, strict bool) (errs []error, l
 			cancel()
 		}
 	}}
-	opts := []collectives.Option{tr.logger(), withoutNaps}
+	opts := []collectives.Option{tr.logger()}
 	if strict {
 		opts = append(opts, collectives.WithStrict())
 	}

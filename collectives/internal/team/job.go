@@ -46,6 +46,7 @@ type Config struct {
 
 	Now           func() time.Time // the host's clock
 	Strict        bool
+	NoSearch      bool      // for deadlocks, which wakes sleepers and so would hide a lost wake-up from a test
 	OwnsProcess   bool      // no other rank runs in it
 	Profile       bool      // on any rank, has all keep one
 	ProfileOutput io.Writer // on rank 0, has the job's printed

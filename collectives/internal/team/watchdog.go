@@ -49,7 +49,7 @@ func (j *Job) startWatchdog() {
 			waits := j.waits()
 			now := j.Endpoint.Engine.Clock()
 			j.warn(waits, before, now)
-			if before = now; j.detector.step(waits, now) {
+			if before = now; !j.NoSearch && j.detector.step(waits, now) {
 				timer.Reset(min(tick, watchTick/10))
 			} else {
 				timer.Reset(tick)
