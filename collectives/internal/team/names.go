@@ -110,7 +110,7 @@ func (t *Team) describeNeed(n match.Need, userCall string) string {
 
 // doing says what this rank does instead of the call that others wait in.
 func (j *Job) doing() string {
-	for _, w := range j.waits() {
+	for _, w := range j.waits(0) {
 		if site := callsite.Find(w.stack[:]); site.Line != "" {
 			return fmt.Sprintf("it waits in %s at %s", w.team.describeNeed(w.Need, site.Call), site.Line)
 		}

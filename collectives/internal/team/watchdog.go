@@ -37,6 +37,7 @@ func (j *Job) startWatchdog() {
 		tick = min(max(j.WarnAfter/8, time.Millisecond), tick)
 	}
 	w.stopping = make(chan struct{})
+	new(load).look() // the first allocates much, which should not happen during a call
 	w.running.Go(func() {
 		timer := time.NewTimer(tick)
 		defer timer.Stop()
@@ -46,7 +47,7 @@ func (j *Job) startWatchdog() {
 				return
 			case <-timer.C:
 			}
-			waits := j.waits()
+			waits := j.waits(tick / 2) // a short wait costs no allocation
 			now := j.Endpoint.Engine.Clock()
 			j.warn(waits, before, now)
 			if before = now; !j.NoSearch && j.detector.step(waits, now) {
@@ -64,18 +65,19 @@ func (w *watchdog) stop() {
 	w.running.Wait()
 }
 
-// waits returns those in the job's teams, oldest first.
-func (j *Job) waits() (all []wait) {
+// waits returns those in the job's teams that have lasted so long, oldest first.
+func (j *Job) waits(least time.Duration) (all []wait) {
+	engine := j.Endpoint.Engine
+	now := engine.Clock()
 	see := func(s *progress.Sleeper) {
-		if needer, ok := s.Condition.(match.Needer); ok {
+		if needer, ok := s.Condition.(match.Needer); ok && now-s.Since >= least {
 			for _, n := range needer.Needs() {
 				all = append(all, wait{Need: n, since: s.Since, stack: s.Stack, round: s.Round})
 			}
 		}
 	}
-	engine := j.Endpoint.Engine
 	engine.Sleepers(see)
-	engine.Receivers(engine.Clock(), see)
+	engine.Receivers(now, see)
 	for i := range all {
 		all[i].team = j.teamOf(all[i].Context)
 	}
