@@ -22,7 +22,7 @@ import (
 )
 
 // slowness is well past the time in which a deadlock is reported.
-const slowness = 4 * time.Second
+const slowness = 5 * time.Second
 
 func sendTo(to Rank) rankMain {
 	return func(ctx context.Context, g *collectives.Group) error { return collectives.Send(ctx, g, []int{0}, to) }

@@ -17,7 +17,7 @@ import (
 // that has not left, and tells it again when it goes on. The coordinator has the ranks of
 // a suspected deadlock confirm that nothing on its way could end their waits.
 const (
-	stuckAfter = 1250 * time.Millisecond
+	stuckAfter = 900 * time.Millisecond
 	maxWaits   = 128 // different ones of a rank, beyond which it counts as running
 	maxGroups  = 64  // that a rank lists
 	maxFlushed = 256 // members of a group, for a receive from any

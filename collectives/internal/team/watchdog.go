@@ -47,7 +47,7 @@ func (j *Job) startWatchdog() {
 				return
 			case <-timer.C:
 			}
-			waits := j.waits(tick / 2) // a short wait costs no allocation
+			waits := j.waits(2 * tick) // a short wait costs no allocation
 			now := j.Endpoint.Engine.Clock()
 			j.warn(waits, before, now)
 			if before = now; !j.NoSearch && j.detector.step(waits, now) {
