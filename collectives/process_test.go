@@ -306,12 +306,13 @@ func TestSharedMemoryCallsAllocateNothing(t *testing.T) {
 				require.NoError(t, err)
 				require.Zero(t, allocations, "%d elements", n)
 			}
-			require.Zero(t, testing.AllocsPerRun(10, func() {
+			require.Zero(t, testing.AllocsPerRun(30, func() {
 				if g.Rank() == 1 {
 					time.Sleep(25 * time.Millisecond)
 				}
 				_ = g.Barrier(ctx) // tested above
 			}), "waiting for a late rank")
+			require.NoError(t, g.Barrier(ctx), "or one rank's Close would count in the other's last run")
 		})
 	})
 }

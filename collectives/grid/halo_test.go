@@ -174,6 +174,7 @@ func TestHaloUpdateAllocatesNothing(t *testing.T) {
 					}
 				}
 			}))
+			require.NoError(t, g.Barrier(t.Context()), "or what one rank does next would count in the other's last run")
 		}
 	})
 }
