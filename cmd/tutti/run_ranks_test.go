@@ -205,7 +205,7 @@ func TestRunLetsRanksComeAndGoAtTheirOwnPace(t *testing.T) {
 	withLinkedMPI(t, func(t *testing.T, r runner, program string) {
 		result := runToEnd(t, r.script(t, 2, `sleep $((3 * rank)); `+program+` size && sleep $((3 * rank))`))
 		assert.Equal(t, "a job of 2\na job of 2\n", result.Stdout)
-		assert.Empty(t, result.Stderr)
+		assert.NotContains(t, result.Stderr, "tutti") // Open MPI 5 may remark on the network
 		assert.Zero(t, result.Status)
 	})
 }
