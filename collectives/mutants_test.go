@@ -40,6 +40,12 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"reserving the rest":      {"team/memory.go", "me == 0 && rest > 0", "false", "..", "ReservesItsOwn"},
 	"telling those who asked": {"transport/tcp/roster.go", "about.askers = append(about.askers, asker)", "", "transport/tcp", "OtherBlocks"},
 
+	"the tree of a roll call":    {"team/rolltree.go", "fanOut = 32", "fanOut = 1 << 20", "..", "ThroughATree"},
+	"taking over a branch":       {"team/rolltree.go", "r.askAll(q.head+1, q.end)", "", "..", "ThroughATree"},
+	"patience with a head":       {"team/rolltree.go", "due = q.overdue", "", "..", "PastStopped"},
+	"telling the unheard":        {"team/rollcall.go", "slices.Contains(passed, unknown)", "slices.Contains(passed, 99)", "..", "PastStopped"},
+	"one roll call for warnings": {"team/control.go", "m.Call == t.Entered()", "false", "..", "WasAsked"},
+
 	"the signal of a request":  {"match/request.go", "r.signal.Notify()", "", "match", "OfEverySize"},
 	"the look after enlisting": {"progress/wait.go", "if c.Met() {\n\t\treturn\n\t}", "", "progress", "Enlisting"},
 	"arming before the look":   {"progress/background.go", "b.source.Arm()", "", "progress", "EverySleeper"},

@@ -13,9 +13,6 @@ import (
 	"github.com/tutti-hpc/tutti/collectives/internal/progress"
 )
 
-// leftGrace lets the news of why a rank left overtake the news that it has.
-const leftGrace = 200 * time.Millisecond
-
 // A Stall is what breaks a team when a rank gives up on a call. Who was
 // missing is known a little later.
 type Stall struct {
@@ -57,7 +54,7 @@ func (t *Team) setReport(s *Stall, r *Report) {
 // waits. It returns the error to report, once the call's buffers are free.
 func (t *Team) fail(reason error) (report error) {
 	if left, ok := errors.AsType[*match.LeftError](reason); ok {
-		t.await(leftGrace, func() bool { return t.waiter.Err() != nil })
+		t.await(t.leftGrace(), func() bool { return t.waiter.Err() != nil })
 		reason = cmp.Or(t.waiter.Err(), fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.index[left.Rank]]))
 	}
 	if ended := t.waiter.CallContext().Err(); t.Context.Err() == nil && ended != nil && errors.Is(reason, ended) {
@@ -71,6 +68,15 @@ func (t *Team) fail(reason error) (report error) {
 		t.leaders.Abandon(report)
 	}
 	return report
+}
+
+// leftGrace lets the news of why a rank left overtake the news that it has. In a tree,
+// the former may be held up by a silent rank.
+func (t *Team) leftGrace() time.Duration {
+	if len(t.Ranks)-1 > fanOut {
+		return t.Job.answerTime()
+	}
+	return 200 * time.Millisecond
 }
 
 // GiveUp breaks the team for every member, and finds out who was missing. Any
@@ -91,7 +97,7 @@ func (t *Team) stagger() time.Duration {
 // awaitReport returns what broke the team, once there is no more to learn.
 func (t *Team) awaitReport() error {
 	if s, ok := errors.AsType[*Stall](t.Context.Err()); ok {
-		t.await(time.Until(s.began.Add(answerTime*7/4)), func() bool { return s.report.Load() != nil })
+		t.await(time.Until(s.began.Add(t.Job.reportTime())), func() bool { return s.report.Load() != nil })
 	}
 	return t.Context.Err()
 }

@@ -175,6 +175,7 @@ func (t *Team) end(err error) error {
 func (t *Team) Close(cause error) error {
 	defer t.Job.forget(t)
 	t.waiter.Follow(nil)
+	t.stopForwarding()
 	t.Context.Close(cause)
 	if t.host != nil {
 		t.host.Close()

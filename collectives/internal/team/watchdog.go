@@ -111,7 +111,7 @@ func (j *Job) warn(waits []wait, before, now time.Duration) {
 	}
 }
 
-// warn calls the roll, unless another rank has just done so.
+// warn calls the roll, unless another rank is doing so, or has just done so.
 func (t *Team) warn(waited time.Duration) {
 	defer t.warning.Store(false)
 	e, period, r := entry(t.entered.Load()), t.Job.WarnAfter, t.reported.Swap(nil)
@@ -119,7 +119,7 @@ func (t *Team) warn(waited time.Duration) {
 		return
 	}
 	if r == nil || r.Call != e.number() {
-		if waited < period+t.stagger() {
+		if waited < period+t.stagger() || t.Job.Endpoint.Engine.Clock() < time.Duration(t.reportDue.Load()) {
 			return
 		}
 		r = t.callRoll(e.number(), nil)

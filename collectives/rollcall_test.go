@@ -1,0 +1,181 @@
+package collectives_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti-hpc/tutti/collectives"
+	"github.com/tutti-hpc/tutti/collectives/internal/harness"
+	"github.com/tutti-hpc/tutti/collectives/internal/setup"
+	"github.com/tutti-hpc/tutti/collectives/internal/transport"
+)
+
+func answeringIn(limit time.Duration) collectives.Option {
+	return func(s *setup.Settings) { s.AnswerTime, s.NoSearch = limit, true }
+}
+
+// stallOf has the caller give up on a Barrier, once all but the late ranks are in it and every
+// rank has got ready. A late rank returns nil.
+func stallOf(t *testing.T, sub *collectives.Group, caller Rank, late []Rank, ready *sync.WaitGroup) (stall *collectives.StallError) {
+	var request *collectives.Request
+	isLate := slices.Contains(late, sub.Rank())
+	if !isLate && sub.Rank() != caller {
+		request = sub.IBarrier(context.Background())
+		collectives.AwaitEntry(sub)
+	}
+	if ready.Done(); isLate {
+		return nil
+	}
+	if sub.Rank() == caller {
+		ready.Wait()
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		request = sub.IBarrier(ctx)
+	}
+	require.ErrorAs(t, request.Wait(), &stall)
+	require.ErrorIs(t, stall, context.Canceled)
+	return stall
+}
+
+func waitGroupOf(count int) *sync.WaitGroup {
+	wg := new(sync.WaitGroup)
+	wg.Add(count)
+	return wg
+}
+
+// No timer runs out here, so the counts hold on a slow machine, and a lost wake-up is a hang.
+func TestRollCallGoesThroughATree(t *testing.T) {
+	for _, ranks := range some(400, 34, 400, 1200) {
+		t.Run(fmt.Sprint(ranks, " ranks"), func(t *testing.T) {
+			const caller, closed = 20, 21 // the head of its first branch
+			late := []Rank{3, 5, 6, 7, 19, closed, 23, Rank(ranks - 1)}
+			sent, ready := make([]atomic.Int64, ranks), waitGroupOf(ranks)
+			harness.Goroutines(t, hostsOf(ranks, 1), func(t *testing.T, g *collectives.Group) {
+				sub := subgroup(t, g, everyone(g))
+				if g.Rank() == closed {
+					require.NoError(t, sub.Close())
+				}
+				before := sent[g.Rank()].Load()
+				if stall := stallOf(t, sub, caller, late, ready); stall != nil {
+					require.Equal(t, late, stall.Missing)
+					require.Regexp(t, `(; rank [3567] is job rank . on host., and it[^;]+){4}$`, stall)
+				}
+				require.NoError(t, g.Barrier(t.Context()))
+				// A question and a report to 32 heads, to 32 more for the one that closed, and two barriers.
+				require.LessOrEqual(t, sent[g.Rank()].Load()-before, int64(4*32+2*12))
+			}, answeringIn(time.Hour), func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} })
+		})
+	}
+}
+
+// A stoppableNet holds back a rank's frames, as if its process were stopped.
+type stoppableNet struct {
+	transport.Transport
+	mu      sync.Mutex
+	stopped bool
+	spared  int // frames for rank 0 that it sends before it stops
+	held    []func()
+}
+
+func (n *stoppableNet) Send(to Rank, head, body []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stopped && n.spared == 0 {
+		head, body = slices.Clone(head), slices.Clone(body)
+		n.held = append(n.held, func() { n.Transport.Send(to, head, body) })
+		return
+	}
+	if n.stopped && to == 0 && len(body) > 0 {
+		n.spared--
+	}
+	n.Transport.Send(to, head, body)
+}
+
+func (n *stoppableNet) stopAfter(frames int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stopped, n.spared = true, frames
+}
+
+func (n *stoppableNet) resume() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, send := range n.held {
+		send()
+	}
+	n.stopped, n.held = false, nil
+}
+
+func stoppable(nets []stoppableNet) collectives.Option {
+	return func(s *setup.Settings) {
+		n := &nets[s.Net.Rank()]
+		n.Transport, s.Net = s.Net, n
+	}
+}
+
+func TestRollCallGetsPastStoppedRanks(t *testing.T) {
+	t.Parallel()
+	const ranks = 97                                    // in branches of 3, whose heads are 1, 4, 7...
+	stopsAfter := map[Rank]int{1: 0, 2: 0, 8: 0, 10: 1} // 10 stops once it has answered for itself
+	late := []Rank{1, 2, 3, 8, 10}
+	nets, ready, stalled := make([]stoppableNet, ranks), waitGroupOf(ranks), waitGroupOf(ranks)
+	harness.Goroutines(t, hostsOf(ranks, 1), func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		if frames, stops := stopsAfter[g.Rank()]; stops {
+			nets[g.Rank()].stopAfter(frames)
+		}
+		func() {
+			defer stalled.Done()
+			if stall := stallOf(t, sub, 0, late, ready); stall != nil {
+				require.Equal(t, late, stall.Missing)
+				require.ErrorContains(t, stall, "on host8, and it does not answer")
+			}
+		}()
+		stalled.Wait()
+		nets[g.Rank()].resume()
+		require.NoError(t, g.Barrier(t.Context()))
+	}, answeringIn(3*time.Second), stoppable(nets))
+}
+
+// Otherwise one silent rank would have all others call the roll, each for its own warning.
+func TestRankThatWasAskedAwaitsTheWarning(t *testing.T) {
+	t.Parallel()
+	lines, nets, sent := make(logLines, 100), make([]stoppableNet, 3), make([]atomic.Int64, 3)
+	entered, logged := waitGroupOf(2), waitGroupOf(1)
+	harness.Goroutines(t, []int{0, 0, 1}, func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		switch g.Rank() {
+		case 0:
+			entered.Wait()
+			require.NoError(t, sub.Barrier(t.Context()))
+		case 1:
+			before, done := sent[1].Load(), make(chan error)
+			go func() { done <- sub.Barrier(t.Context()) }()
+			collectives.AwaitEntry(sub)
+			entered.Done()
+			for line := ""; !strings.Contains(line, `waiting for rank 2" rank=1`); {
+				line = <-lines
+			}
+			questions := sent[1].Load() - before
+			logged.Done()
+			require.NoError(t, <-done)
+			require.Zero(t, questions)
+		case 2:
+			nets[2].stopAfter(0)
+			entered.Done()
+			logged.Wait()
+			nets[2].resume()
+			require.NoError(t, sub.Barrier(t.Context()))
+		}
+	}, answeringIn(3*time.Second), lines.logger(), stoppable(nets), func(s *setup.Settings) {
+		s.Net, s.WarnAfter = countingNet{s.Net, sent}, []time.Duration{10 * time.Millisecond, 2 * time.Second, 0}[s.Net.Rank()]
+	})
+}
