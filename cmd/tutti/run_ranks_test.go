@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,6 +85,9 @@ func begin(t *testing.T, cmd *exec.Cmd) (stdout *bufio.Reader, stderr *bytes.Buf
 
 // signalWhenReady sends s once two ranks have printed "ready".
 func signalWhenReady(t *testing.T, cmd *exec.Cmd, s syscall.Signal) testjob.Result {
+	if signal.Ignored(s) { // as under nohup: a child inherits that, but not a handler
+		signal.Notify(make(chan os.Signal, 1), s)
+	}
 	stdout, stderr := begin(t, cmd)
 	for range 2 {
 		line, err := stdout.ReadString('\n')
