@@ -41,7 +41,7 @@ const (
 func (t *Team) startRecording() error {
 	const profiling, printing, tracing, failed = 1, 2, 4, 8
 	j, wanted := t.Job, []byte{0}
-	r := &recording{Recorder: profile.NewRecorder(len(j.ranks)), job: j, stopping: make(chan struct{})}
+	r := &recording{job: j, stopping: make(chan struct{})}
 	var failure error
 	if j.Profile {
 		wanted[0] = profiling
@@ -64,6 +64,7 @@ func (t *Team) startRecording() error {
 		}
 		return &Mismatch{Account: fmt.Sprint("TUTTI_TRACE: ", failure), Own: failure}
 	}
+	r.Recorder = profile.NewRecorder(len(j.ranks))
 	r.tracing, r.printed, r.relay = wanted[0]&tracing != 0, wanted[0]&printing != 0, j.newRelay(recordingID, r.handle)
 	j.recording = r
 	j.Endpoint.Timed.Store(true)

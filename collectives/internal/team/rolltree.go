@@ -153,7 +153,7 @@ func (r *roll) review() {
 }
 
 func (r *roll) count(a answer) {
-	head, q := r.team.offsetOf(r.team.index[a.from]), r.open[a.from]
+	head, q := r.team.offsetOf(r.team.placeOf(a.from)), r.open[a.from]
 	if a.mark == absent {
 		r.Doing[r.team.after(head)] = a.doing
 	}

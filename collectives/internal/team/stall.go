@@ -55,7 +55,7 @@ func (t *Team) setReport(s *Stall, r *Report) {
 func (t *Team) fail(reason error) (report error) {
 	if left, ok := errors.AsType[*match.LeftError](reason); ok {
 		t.await(t.leftGrace(), func() bool { return t.waiter.Err() != nil })
-		reason = cmp.Or(t.waiter.Err(), fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.index[left.Rank]]))
+		reason = cmp.Or(t.waiter.Err(), fmt.Errorf("rank %d closed the group while others were waiting for it", t.labels[t.placeOf(left.Rank)]))
 	}
 	if ended := t.waiter.CallContext().Err(); t.Context.Err() == nil && ended != nil && errors.Is(reason, ended) {
 		report = t.GiveUp(ended)

@@ -26,7 +26,7 @@ type Team struct {
 	Me      int
 	layout
 
-	index  map[Rank]int // into Ranks
+	moved  map[Rank]int // the places in Ranks that differ from the job ranks
 	serial uint64       // among the job's teams
 	madeAt [16]uintptr
 	labels []Rank // what errors call each rank
@@ -66,14 +66,20 @@ func (e entry) name() call.Name { return call.Name(e) }
 
 func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
 	if labels == nil {
-		labels = FirstRanks(len(ranks))
+		labels = j.ranks[:len(ranks)]
 	}
-	t := &Team{Job: j, Ranks: ranks, labels: labels, index: make(map[Rank]int, len(ranks))}
+	t := &Team{Job: j, Ranks: ranks, labels: labels, moved: map[Rank]int{}}
 	for i, rank := range ranks {
-		t.index[rank] = i
+		if rank != Rank(i) {
+			t.moved[rank] = i
+		}
 	}
-	t.Me = t.index[j.Net.Rank()]
-	t.Context = j.Endpoint.Open(id, slices.Sorted(slices.Values(ranks)), match.Options{Synchronous: j.Strict})
+	t.Me = t.placeOf(j.Net.Rank())
+	sorted := ranks
+	if !slices.IsSorted(ranks) {
+		sorted = slices.Sorted(slices.Values(ranks))
+	}
+	t.Context = j.Endpoint.Open(id, sorted, match.Options{Synchronous: j.Strict})
 	callsite.Capture(t.madeAt[:])
 	t.waiter.Context = t.Context
 	t.all.Peers = msgalgo.NewPeers(&t.waiter, ranks, t.Me)
@@ -86,8 +92,16 @@ func (j *Job) newTeam(id uint64, ranks, labels []Rank) *Team {
 
 // Index returns the place of a job rank in the team.
 func (t *Team) Index(jobRank Rank) (i int, ok bool) {
-	i, ok = t.index[jobRank]
-	return i, ok
+	i = t.placeOf(jobRank)
+	return i, i >= 0 && i < len(t.Ranks) && t.Ranks[i] == jobRank
+}
+
+// placeOf is Index for a member.
+func (t *Team) placeOf(jobRank Rank) int {
+	if i, moved := t.moved[jobRank]; moved {
+		return i
+	}
+	return int(jobRank)
 }
 
 // Entered is the number of calls that this rank has begun.

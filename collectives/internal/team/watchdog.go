@@ -104,7 +104,7 @@ func (j *Job) warn(waits []wait, before, now time.Duration) {
 			}
 		case waited/j.WarnAfter > (before-w.since)/j.WarnAfter && warnings < maxWarnings:
 			warnings++
-			site, peer := callsite.Find(w.stack[:]), t.index[w.Peer]
+			site, peer := callsite.Find(w.stack[:]), t.placeOf(w.Peer)
 			j.Log().Warn(fmt.Sprintf("tutti: a message is still waiting for rank %d", peer), "rank", t.Me, "call", site.Call,
 				"waited", waited.Round(time.Millisecond), "tag", w.Tag, "line", site.Line, "where", t.Locate(peer))
 		}
