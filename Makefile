@@ -64,8 +64,8 @@ $(OPENMPI5):
 test-large: tools ## buffers past 2 GiB; needs 16 GB of memory
 	TUTTI_TEST_TIMEOUT=10m go test -p 1 -timeout 30m -tags large -run Large ./mpi ./collectives
 
-test-scale: tools ## count the work of 10,000 goroutine ranks; slow, and needs many GB of memory
-	GOGC=10 TUTTI_TEST_TIMEOUT=20m go test -count 1 -timeout 30m -tags large -run TenThousand -v ./collectives
+test-scale: tools ## count the work of 10,000 goroutine ranks; needs 16 GB of memory
+	GOGC=20 TUTTI_TEST_TIMEOUT=20m go test -count 1 -timeout 30m -tags large -run TenThousand -v ./collectives
 
 test-mutants: tools ## remove each mechanism of the engine, and see that a test fails
 	go test -count 1 -timeout 30m -tags mutants -run Mutant ./collectives

@@ -14,6 +14,7 @@ import (
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
 	"github.com/tutti-hpc/tutti/collectives/internal/setup"
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 	"github.com/tutti-hpc/tutti/collectives/internal/team"
 	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 )
@@ -184,7 +185,7 @@ func (n farPeers) Send(to Rank, head, body []byte) {
 }
 
 // checkGrowth runs the calls, and logs the most that a rank did in each.
-func checkGrowth(t *testing.T, hosts []int, calls []growth, subgroups bool) {
+func checkGrowth(t *testing.T, hosts []int, calls []growth, subgroups bool, memory *shm.Heap) {
 	s := shapeOf(hosts)
 	costs, reads := make([][]cost, len(hosts)), make([]atomic.Int64, len(calls))
 	var mapped atomic.Int64
@@ -203,7 +204,8 @@ func checkGrowth(t *testing.T, hosts []int, calls []growth, subgroups bool) {
 		}
 		costs[g.Rank()] = mine
 	}, onCaches(16), func(o *setup.Settings) {
-		o.Memory = meteredMemory{Source: o.Memory, created: &mapped}
+		o.NoSearch, o.WarnAfter = true, 0 // or a slow machine would add their messages
+		o.Memory = meteredMemory{Source: memory, created: &mapped}
 		o.Net = farPeers{o.Net, hosts, new(sync.Map), &peers[o.Net.Rank()]}
 	})
 	if t.Failed() {
@@ -245,7 +247,9 @@ func TestGrowthOfEveryCall(t *testing.T) {
 			"one host":    make([]int, min(ranks, 128)),
 		}
 		for name, hosts := range layouts {
-			t.Run(fmt.Sprint(len(hosts), " ranks ", name), func(t *testing.T) { checkGrowth(t, hosts, slices.Concat(smallCalls, otherCalls), true) })
+			t.Run(fmt.Sprint(len(hosts), " ranks ", name), func(t *testing.T) {
+				checkGrowth(t, hosts, slices.Concat(smallCalls, otherCalls), true, new(shm.Heap))
+			})
 		}
 	}
 }

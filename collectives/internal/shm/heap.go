@@ -9,6 +9,8 @@ import (
 // Heap is the Source for ranks that are goroutines. It uses Go's heap, since
 // the race detector does not watch mapped memory.
 type Heap struct {
+	Allocate func(size int) []byte // nil for Go's heap
+
 	regions sync.Map // Address to []byte
 	peers   sync.Map // Address to goroutinePeer
 }
@@ -17,9 +19,16 @@ func nothing() {}
 
 // Create implements Source.
 func (h *Heap) Create(size int) (*Region, Address, error) {
-	a, memory := newAddress(), make([]byte, size)
+	a, memory := newAddress(), h.allocate(size)
 	h.regions.Store(a, memory)
 	return &Region{Bytes: memory, Unlist: func() { h.regions.Delete(a) }, Detach: nothing, Unmap: nothing}, a, nil
+}
+
+func (h *Heap) allocate(size int) []byte {
+	if h.Allocate != nil {
+		return h.Allocate(size)
+	}
+	return make([]byte, size)
 }
 
 // CreateSparse implements Source.
