@@ -41,9 +41,8 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"telling those who asked": {"transport/tcp/roster.go", "about.askers = append(about.askers, asker)", "", "transport/tcp", "OtherBlocks"},
 
 	"the tree of a roll call":    {"team/rolltree.go", "fanOut = 32", "fanOut = 1 << 20", "..", "ThroughATree"},
-	"taking over a branch":       {"team/rolltree.go", "r.askAll(q.head+1, q.end)", "", "..", "ThroughATree"},
-	"patience with a head":       {"team/rolltree.go", "due = q.overdue", "", "..", "PastStopped"},
-	"telling the unheard":        {"team/rollcall.go", "slices.Contains(passed, unknown)", "slices.Contains(passed, 99)", "..", "PastStopped"},
+	"asking the silent":          {"team/rolltree.go", "r.ask(offset, 0)", "_ = offset", "..", "PastStopped"},
+	"telling past the silent":    {"team/rollcall.go", "!brought ||", "!brought && false ||", "..", "PastStopped"},
 	"one roll call for warnings": {"team/control.go", "m.Call == t.Entered()", "false", "..", "WasAsked"},
 
 	"the signal of a request":  {"match/request.go", "r.signal.Notify()", "", "match", "OfEverySize"},

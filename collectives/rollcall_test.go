@@ -53,7 +53,7 @@ func waitGroupOf(count int) *sync.WaitGroup {
 
 // No timer runs out here, so the counts hold on a slow machine, and a lost wake-up is a hang.
 func TestRollCallGoesThroughATree(t *testing.T) {
-	for _, ranks := range some(400, 34, 400, 1200) {
+	for _, ranks := range some(200, 200, 1200) {
 		t.Run(fmt.Sprint(ranks, " ranks"), func(t *testing.T) {
 			const caller, closed = 20, 21 // the head of its first branch
 			late := []Rank{3, 5, 6, 7, 19, closed, 23, Rank(ranks - 1)}
@@ -69,8 +69,8 @@ func TestRollCallGoesThroughATree(t *testing.T) {
 					require.Regexp(t, `(; rank [3567] is job rank . on host., and it[^;]+){4}$`, stall)
 				}
 				require.NoError(t, g.Barrier(t.Context()))
-				// A question and a report to 32 heads, to 32 more for the one that closed, and two barriers.
-				require.LessOrEqual(t, sent[g.Rank()].Load()-before, int64(4*32+2*12))
+				// A question and a report to 32 heads, and to the branch of the one that closed, and two barriers.
+				require.LessOrEqual(t, sent[g.Rank()].Load()-before, int64(2*(32+ranks/32)+2*12))
 			}, answeringIn(time.Hour), func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} })
 		})
 	}
@@ -123,9 +123,10 @@ func stoppable(nets []stoppableNet) collectives.Option {
 
 func TestRollCallGetsPastStoppedRanks(t *testing.T) {
 	t.Parallel()
-	const ranks = 97                                    // in branches of 3, whose heads are 1, 4, 7...
-	stopsAfter := map[Rank]int{1: 0, 2: 0, 8: 0, 10: 1} // 10 stops once it has answered for itself
-	late := []Rank{1, 2, 3, 8, 10}
+	const ranks = 97                                           // in branches of 3, whose heads are 1, 4, 7...
+	stopsAfter := map[Rank]int{1: 0, 2: 0, 8: 0, 10: 1, 14: 0} // 10 stops once it has answered for itself
+	const closes = 13                                          // while it waits for 14
+	late := []Rank{1, 2, 3, 8, 10, 11, closes, 14}
 	nets, ready, stalled := make([]stoppableNet, ranks), waitGroupOf(ranks), waitGroupOf(ranks)
 	harness.Goroutines(t, hostsOf(ranks, 1), func(t *testing.T, g *collectives.Group) {
 		sub := subgroup(t, g, everyone(g))
@@ -137,12 +138,38 @@ func TestRollCallGetsPastStoppedRanks(t *testing.T) {
 			if stall := stallOf(t, sub, 0, late, ready); stall != nil {
 				require.Equal(t, late, stall.Missing)
 				require.ErrorContains(t, stall, "on host8, and it does not answer")
+			} else if g.Rank() == closes {
+				require.ErrorIs(t, collectives.Recv(t.Context(), sub, []int{0}, 0), collectives.ErrBroken)
+				require.NoError(t, sub.Close())
 			}
 		}()
 		stalled.Wait()
 		nets[g.Rank()].resume()
 		require.NoError(t, g.Barrier(t.Context()))
 	}, answeringIn(3*time.Second), stoppable(nets))
+}
+
+func TestManyCallersNameTheSameRanks(t *testing.T) {
+	t.Parallel()
+	const ranks = 100
+	late, ready := []Rank{5, 6, 7, 8, 9, 70}, waitGroupOf(ranks)
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() { ready.Wait(); cancel() }()
+	harness.Goroutines(t, hostsOf(ranks, 8), func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		if slices.Contains(late, g.Rank()) {
+			ready.Done()
+		} else {
+			request := sub.IBarrier(ctx)
+			collectives.AwaitEntry(sub)
+			ready.Done()
+			var stall *collectives.StallError
+			require.ErrorAs(t, request.Wait(), &stall)
+			require.NoError(t, sub.Close())
+			require.Equal(t, late, stall.Missing, "and none that closed because of the stall")
+		}
+		require.NoError(t, g.Barrier(t.Context()))
+	}, answeringIn(10*time.Second))
 }
 
 // Otherwise one silent rank would have all others call the roll, each for its own warning.
@@ -157,12 +184,16 @@ func TestRankThatWasAskedAwaitsTheWarning(t *testing.T) {
 			entered.Wait()
 			require.NoError(t, sub.Barrier(t.Context()))
 		case 1:
-			before, done := sent[1].Load(), make(chan error)
+			before, done := sent[1].Load(), make(chan error, 1)
 			go func() { done <- sub.Barrier(t.Context()) }()
 			collectives.AwaitEntry(sub)
 			entered.Done()
-			for line := ""; !strings.Contains(line, `waiting for rank 2" rank=1`); {
-				line = <-lines
+			for line := ""; !strings.Contains(line, `waiting for rank 2" rank=1`) && len(done) == 0; {
+				select {
+				case line = <-lines:
+				case err := <-done: // at the job's deadline
+					done <- err
+				}
 			}
 			questions := sent[1].Load() - before
 			logged.Done()

@@ -37,10 +37,7 @@ type control struct {
 }
 
 func endingOf(cause error) uint8 {
-	switch {
-	case cause == nil:
-		return goesOn
-	case errors.Is(cause, context.DeadlineExceeded):
+	if errors.Is(cause, context.DeadlineExceeded) {
 		return pastDeadline
 	}
 	return cancelled
@@ -85,8 +82,8 @@ func (t *Team) handleControl(from Rank, data []byte) error {
 	case controlAbsent:
 		t.receive(m.Roll, answer{from: from, mark: absent, doing: string(body)})
 	case controlTally:
-		a := answer{from: from}
-		if err := json.Unmarshal(body, &a.behind); err != nil {
+		a := answer{from: from, behind: new(tally)}
+		if err := json.Unmarshal(body, a.behind); err != nil {
 			return err
 		}
 		t.receive(m.Roll, a)

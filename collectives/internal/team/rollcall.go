@@ -53,19 +53,32 @@ const (
 	maxDescribed = 4
 )
 
-// callRoll returns the ranks that are not in the call with this number. With a
-// cause, it also tells them that this rank has given up.
-func (t *Team) callRoll(number uint64, cause error) *Report {
-	m := control{Ending: endingOf(cause), Caller: uint32(t.Me), Call: number, Behind: uint32(len(t.Ranks) - 1), Time: t.Job.answerTime()}
-	others, complete := t.takeRoll(m, func() bool { return cause == nil && t.Context.Err() != nil })
-	if !complete {
-		return &Report{Call: number}
+// callRoll returns the ranks that are not in the call with this number, or nil if that has
+// ceased to matter. With a stall, it also tells them that this rank has given up.
+func (t *Team) callRoll(number uint64, s *Stall) *Report {
+	m := control{Caller: uint32(t.Me), Call: number}
+	needless := func() bool { return t.Context.Err() != nil }
+	if s != nil {
+		m.Ending, needless = endingOf(s.Cause), s.reported
 	}
-	report := t.reportOn(others, number)
+	others := t.newRoll(m, len(t.Ranks)-1)
+	defer others.close()
+	if t.hasTree() && !others.askTree(t.Job.treeTime(), needless) {
+		return nil
+	}
+	byTree := slices.Clone(others.Marks)
+	if !others.askSilent(t.Job.answerTime(), needless) {
+		return nil
+	}
+	// Ranks may have left for another caller's report, which is then on its way here.
+	if s != nil && s.asked.Load() && slices.Contains(others.Marks, left) && t.await(t.Job.treeTime(), needless) {
+		return nil
+	}
+	report := t.reportOn(others.tally, number)
 	told := *report
 	told.Missing, told.Untold = told.Missing[:min(len(told.Missing), maxTold)], max(len(told.Missing)-maxTold, 0)
 	m.Kind = controlReport
-	t.tell(m, bulletin{told, others.Marks}, 0, len(others.Marks))
+	t.tell(m, bulletin{told, byTree}, 0, len(byTree))
 	return report
 }
 
@@ -78,7 +91,7 @@ func (t *Team) reportOn(others tally, number uint64) *Report {
 		}
 		var doing string
 		switch others.Marks[t.offsetOf(i)] {
-		case unknown, present:
+		case present:
 			continue
 		case absent:
 			doing = others.Doing[i]
@@ -96,19 +109,20 @@ func (t *Team) reportOn(others tally, number uint64) *Report {
 	return report
 }
 
-// A bulletin is a report on its way, with the marks of the ranks that its receiver is to tell.
+// A bulletin is a report on its way, with what the tree found out about the ranks that its
+// receiver is to tell.
 type bulletin struct {
 	Report Report
 	Marks  []mark
 }
 
-// tell passes a report to the ranks at the offsets from lo up to hi. A rank that nobody has
-// heard from may not know yet that the team is broken, so it is never left to another.
+// tell passes a report to the ranks at the offsets from lo up to hi. A head is trusted with
+// its branch only if it has brought answers from there, and has not left.
 func (t *Team) tell(m control, b bulletin, lo, hi int) {
 	for head, end := range branches(lo, hi) {
 		rank, passed := t.Ranks[t.after(head)], b.Marks[head+1:end]
-		answered := b.Marks[head] == present || b.Marks[head] == absent
-		if !answered || slices.Contains(passed, unknown) || t.Context.Subscribe(rank).Load() {
+		brought := slices.ContainsFunc(passed, func(m mark) bool { return m != silent })
+		if !brought || t.Context.Subscribe(rank).Load() {
 			passed = nil
 		}
 		t.Context.SendControl(rank, encodeWith(m, bulletin{b.Report, passed}))

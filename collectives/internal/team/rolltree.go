@@ -8,9 +8,15 @@ import (
 	"time"
 )
 
-// A roll call goes through a tree. A rank cuts those that it is to ask into branches, and the
-// head of each asks the rest. An offset counts from the rank after this one, around the team.
+// The roll call of a large team goes through a tree. A rank cuts those that it is to ask into
+// branches, and the head of each asks the rest. Whom the tree does not reach in time, the caller
+// asks itself. An offset counts from the rank after this one, around the team.
 const fanOut = 32
+
+func (t *Team) hasTree() bool { return len(t.Ranks)-1 > fanOut }
+
+// treeTime is how long the caller waits for the tree. Each level has a quarter of it less.
+func (c *Config) treeTime() time.Duration { return c.answerTime() * 2 / 5 }
 
 func (t *Team) after(offset int) int { return (t.Me + 1 + offset) % len(t.Ranks) }
 func (t *Team) offsetOf(i int) int   { return (i - t.Me - 1 + len(t.Ranks)) % len(t.Ranks) }
@@ -31,10 +37,9 @@ func branches(lo, hi int) iter.Seq2[int, int] {
 type mark uint8
 
 const (
-	unknown mark = iota // the time ran out before it could have answered
+	silent mark = iota
 	present
 	absent
-	silent
 	left
 )
 
@@ -44,130 +49,115 @@ type tally struct {
 	Doing map[int]string // of the lowest that are absent, by their places in the team
 }
 
-// An answer has a mark if it is for the rank itself, and otherwise the tally of its branch.
+// An answer is for the rank itself, or else has the tally of the rest of its branch.
 type answer struct {
 	from   Rank
 	mark   mark
 	doing  string
-	behind tally
+	behind *tally
 }
 
 // A roll is one rank's part in a roll call.
 type roll struct {
 	tally
-	team     *Team
-	ask      control
-	deadline time.Time
-	open     map[Rank]*question
+	team *Team
+	head control           // of its questions
+	open map[Rank]question // until the rank has left, or answered for all that it was asked about
 }
 
-// A question is open until its head has answered for itself, and for the ranks up to end.
 type question struct {
-	head, end int
-	overdue   time.Time // when it counts as silent
-	left      *atomic.Bool
+	behind int
+	left   *atomic.Bool
 }
 
-// takeRoll asks the ranks that are behind this one, unless it is interrupted.
-func (t *Team) takeRoll(ask control, interrupted func() bool) (result tally, complete bool) {
-	r := &roll{tally{make([]mark, ask.Behind), map[int]string{}}, t, ask, time.Now().Add(ask.Time), map[Rank]*question{}}
+// newRoll is for so many ranks after this one. It takes answers until it is closed.
+func (t *Team) newRoll(m control, ranks int) *roll {
 	t.mu.Lock()
+	defer t.mu.Unlock()
 	if t.answers == nil {
 		t.answers = map[uint32][]answer{}
 	}
 	t.taken++
-	r.ask.Roll, t.answers[t.taken] = t.taken, nil
-	t.mu.Unlock()
-	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.answers, r.ask.Roll)
-	}()
-
-	r.askAll(0, len(r.Marks))
-	for len(r.open) > 0 && time.Now().Before(r.deadline) {
-		t.await(time.Until(r.nextDue()), func() bool { return interrupted() || r.hasNews() })
-		if interrupted() {
-			return tally{}, false
-		}
-		r.review()
-	}
-	return r.tally, true
+	m.Kind, m.Roll, t.answers[t.taken] = controlAsk, t.taken, nil
+	return &roll{tally: tally{make([]mark, ranks), map[int]string{}}, team: t, head: m, open: map[Rank]question{}}
 }
 
-// patience is how long a rank waits for a head before it asks the rest of the branch itself.
-func (c *Config) patience() time.Duration { return c.answerTime() / 5 }
-
-func (r *roll) askAll(lo, hi int) {
-	t, m := r.team, r.ask
-	for head, end := range branches(lo, hi) {
-		rank := t.Ranks[t.after(head)]
-		m.Behind, m.Time = uint32(end-head-1), time.Until(r.deadline)-t.Job.patience()/2 // the tally has to get back
-		t.Context.SendControl(rank, m.encode())
-		r.open[rank] = &question{head, end, time.Now().Add(t.Job.patience()), t.Context.Subscribe(rank)}
-	}
-}
-
-func (r *roll) nextDue() time.Time {
-	due := r.deadline
-	for _, q := range r.open {
-		if r.Marks[q.head] == unknown && q.overdue.Before(due) {
-			due = q.overdue
-		}
-	}
-	return due
-}
-
-func (r *roll) hasNews() bool {
-	for _, q := range r.open {
-		if q.left.Load() {
-			return true
-		}
-	}
+func (r *roll) close() {
 	r.team.mu.Lock()
 	defer r.team.mu.Unlock()
-	return len(r.team.answers[r.ask.Roll]) > 0
+	delete(r.team.answers, r.head.Roll)
 }
 
-// review counts the answers, and takes over the branches of heads that are silent or have left.
-func (r *roll) review() {
-	for _, a := range r.team.collect(r.ask.Roll) {
-		r.count(a)
+// askTree asks the head of each branch. It reports whether it got to the end uninterrupted.
+func (r *roll) askTree(limit time.Duration, interrupted func() bool) bool {
+	r.head.Time = limit - r.team.Job.treeTime()/4
+	for head, end := range branches(0, len(r.Marks)) {
+		r.ask(head, end-head-1)
 	}
-	now := time.Now()
-	for rank, q := range maps.Clone(r.open) {
-		switch m := &r.Marks[q.head]; {
-		case q.left.Load():
-			if *m == unknown || *m == silent {
-				*m = left
-			}
-			delete(r.open, rank)
-		case *m == unknown && !now.Before(q.overdue):
-			*m = silent // until it answers
-		default:
+	return r.await(limit, interrupted)
+}
+
+// askSilent is askTree for each rank that nobody has heard from.
+func (r *roll) askSilent(limit time.Duration, interrupted func() bool) bool {
+	clear(r.open)
+	for offset, m := range r.Marks {
+		if m == silent {
+			r.ask(offset, 0)
+		}
+	}
+	return r.await(limit, interrupted)
+}
+
+func (r *roll) ask(offset, behind int) {
+	t := r.team
+	rank := t.Ranks[t.after(offset)]
+	r.head.Behind = uint32(behind)
+	t.Context.SendControl(rank, r.head.encode())
+	r.open[rank] = question{behind, t.Context.Subscribe(rank)}
+}
+
+func (r *roll) await(limit time.Duration, interrupted func() bool) bool {
+	r.team.await(limit, func() bool {
+		r.count()
+		return len(r.open) == 0 || interrupted()
+	})
+	return !interrupted()
+}
+
+// count takes in the news. An answer overrules the news that its rank has left since.
+func (r *roll) count() {
+	t := r.team
+	for rank, q := range r.open {
+		if !q.left.Load() {
 			continue
 		}
-		r.askAll(q.head+1, q.end)
-		q.end = q.head + 1
+		if m := &r.Marks[t.offsetOf(t.placeOf(rank))]; *m == silent {
+			*m = left
+		}
+		delete(r.open, rank)
+	}
+	for _, a := range t.collect(r.head.Roll) {
+		offset := t.offsetOf(t.placeOf(a.from))
+		if a.behind != nil {
+			r.add(offset+1, a.behind)
+		} else if r.Marks[offset] = a.mark; a.mark == absent {
+			r.Doing[t.placeOf(a.from)] = a.doing
+		}
+		if a.behind != nil || r.open[a.from].behind == 0 {
+			delete(r.open, a.from)
+		}
 	}
 }
 
-func (r *roll) count(a answer) {
-	head, q := r.team.offsetOf(r.team.placeOf(a.from)), r.open[a.from]
-	if a.mark == absent {
-		r.Doing[r.team.after(head)] = a.doing
+// add takes in the tally of a branch, which may come after the ranks' own answers.
+func (r *roll) add(first int, branch *tally) {
+	for i, m := range branch.Marks {
+		if r.Marks[first+i] == silent && m != silent {
+			r.Marks[first+i] = m
+			delete(r.open, r.team.Ranks[r.team.after(first+i)])
+		}
 	}
-	if a.mark != unknown {
-		r.Marks[head] = a.mark // also if the news that it has left came first
-	}
-	if q == nil {
-		return
-	}
-	copy(r.Marks[head+1:q.end], a.behind.Marks)
-	maps.Copy(r.Doing, a.behind.Doing)
-	if a.mark == unknown || q.end == head+1 {
-		delete(r.open, a.from)
-	}
+	maps.Copy(r.Doing, branch.Doing)
 }
 
 // receive keeps an answer for its roll, unless that is over.
@@ -187,8 +177,7 @@ func (t *Team) collect(serial uint32) (answers []answer) {
 	return answers
 }
 
-// forwardRoll asks the rest of this rank's branch in the background. If the team is closed
-// meanwhile, the asker hears of that and takes over.
+// forwardRoll asks the rest of this rank's branch in the background, until the team is closed.
 func (t *Team) forwardRoll(asker Rank, ask control) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -196,11 +185,13 @@ func (t *Team) forwardRoll(asker Rank, ask control) {
 		return
 	}
 	t.forwarding.Go(func() {
-		if behind, complete := t.takeRoll(ask, t.closed.Load); complete {
-			for _, i := range slices.Sorted(maps.Keys(behind.Doing))[min(len(behind.Doing), maxDescribed):] {
-				delete(behind.Doing, i)
+		r := t.newRoll(ask, int(ask.Behind))
+		defer r.close()
+		if r.askTree(ask.Time, t.closed.Load) {
+			for _, i := range slices.Sorted(maps.Keys(r.Doing))[min(len(r.Doing), maxDescribed):] {
+				delete(r.Doing, i)
 			}
-			t.Context.SendControl(asker, encodeWith(control{Kind: controlTally, Roll: ask.Roll}, behind))
+			t.Context.SendControl(asker, encodeWith(control{Kind: controlTally, Roll: ask.Roll}, r.tally))
 		}
 	})
 }

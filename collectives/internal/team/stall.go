@@ -27,6 +27,8 @@ type Stall struct {
 // Report is empty while it is not known who was missing.
 func (s *Stall) Report() *Report { return cmp.Or(s.report.Load(), new(Report)) }
 
+func (s *Stall) reported() bool { return s.report.Load() != nil }
+
 func (s *Stall) Error() string {
 	if r := s.Report(); len(r.Missing) > 0 {
 		return fmt.Sprintf("%s did not arrive before rank %d gave up: %v", r.Who(), s.by, s.Cause)
@@ -73,17 +75,20 @@ func (t *Team) fail(reason error) (report error) {
 // leftGrace lets the news of why a rank left overtake the news that it has. In a tree,
 // the former may be held up by a silent rank.
 func (t *Team) leftGrace() time.Duration {
-	if len(t.Ranks)-1 > fanOut {
-		return t.Job.answerTime()
+	const grace = 200 * time.Millisecond
+	if t.hasTree() {
+		return t.Job.treeTime() + grace
 	}
-	return 200 * time.Millisecond
+	return grace
 }
 
 // GiveUp breaks the team for every member, and finds out who was missing. Any
 // goroutine may call it.
 func (t *Team) GiveUp(cause error) error {
 	if s := t.stall(t.Me, cause); s != nil && !t.await(t.stagger(), s.asked.Load) {
-		t.setReport(s, t.callRoll(t.Entered(), cause))
+		if r := t.callRoll(t.Entered(), s); r != nil {
+			t.setReport(s, r)
+		}
 	}
 	return t.awaitReport()
 }
@@ -97,7 +102,7 @@ func (t *Team) stagger() time.Duration {
 // awaitReport returns what broke the team, once there is no more to learn.
 func (t *Team) awaitReport() error {
 	if s, ok := errors.AsType[*Stall](t.Context.Err()); ok {
-		t.await(time.Until(s.began.Add(t.Job.reportTime())), func() bool { return s.report.Load() != nil })
+		t.await(time.Until(s.began.Add(t.Job.reportTime())), s.reported)
 	}
 	return t.Context.Err()
 }

@@ -122,7 +122,9 @@ func (t *Team) warn(waited time.Duration) {
 		if waited < period+t.stagger() || t.Job.Endpoint.Engine.Clock() < time.Duration(t.reportDue.Load()) {
 			return
 		}
-		r = t.callRoll(e.number(), nil)
+		if r = t.callRoll(e.number(), nil); r == nil {
+			return
+		}
 	}
 	t.warnedAt = time.Now()
 	if len(r.Missing) > 0 {
