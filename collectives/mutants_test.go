@@ -24,6 +24,8 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"the wrap of rings":        {"transport/overshm/send.go", "int32(count-l.released) > 0", "count > l.released", "transport/overshm", "Wrap"},
 	"the bit of a ring":        {"transport/overshm/send.go", "word.Or(bit)", "", "transport/overshm", "IdleRings"},
 	"the limit on held cells":  {"transport/overshm/send.go", "l.held+cells > maxHeld", "false", "transport/overshm", "Stopped"},
+	"the look before dirtying": {"transport/overshm/receive.go", "e.sequence.Load() == sequence", "e != nil", "transport/overshm", "Forgotten"},
+	"keeping dirtied cells":    {"transport/overshm/send.go", "*l.run(dirtied - 1) = run{}", "", "transport/overshm", "Forgotten"},
 
 	"the reset of a node":     {"shmalgo/tree.go", "arrivals.Store(0)", "", "shmalgo", "Woken"},
 	"comparing in the tree":   {"shmalgo/tree.go", "*h.signatureOf(child) == *s", "child >= 0", "..", "CrowdedHosts/one_host"},

@@ -17,7 +17,11 @@ func (h *Host) Broadcast(dst, src []byte, size, root int) error {
 		if err := h.barrier(); err != nil {
 			return err
 		}
-		if h.me != root {
+		switch {
+		case h.me == root:
+		case len(h.members) == 2:
+			h.take(call.Cut(dst, offset, n), stage)
+		default:
 			h.copy(call.Cut(dst, offset, n), stage)
 		}
 	}
@@ -66,7 +70,7 @@ func (h *Host) Scatter(dst []byte, src *call.Blocks, blocks []int, size, root in
 			return err
 		}
 		if h.me != root {
-			h.copy(call.Cut(dst, offset, n), h.stage(h.me, step))
+			h.take(call.Cut(dst, offset, n), h.stage(h.me, step))
 		}
 	}
 	return nil

@@ -151,6 +151,7 @@ func (h *Host) ReduceTo(root int, dst, src []byte, unit int, k *kernel.Kernel, o
 			operands := [2][]byte{stage, stage}
 			operands[root] = mine
 			h.combine(k, dst[offset:][:len(mine)], operands[0], operands[1])
+			handBack(stage)
 		}
 	}
 	return nil

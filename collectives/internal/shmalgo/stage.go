@@ -26,6 +26,19 @@ func (h *Host) stage(rank int, step uint32) []byte {
 
 func (h *Host) copy(dst, src []byte) { h.counts.Moved += int64(copy(dst, src)) }
 
+// take is copy from a stage that nobody else reads.
+func (h *Host) take(dst, stage []byte) {
+	h.copy(dst, stage)
+	handBack(stage[:min(len(dst), len(stage))])
+}
+
+// handBack readies a stage for its next writer, once its only reader has finished.
+func handBack(stage []byte) {
+	if shm.DirtyingPays {
+		shm.Dirty(stage)
+	}
+}
+
 func (h *Host) combine(k *kernel.Kernel, dst, a, b []byte) {
 	h.counts.Moved += int64(len(dst))
 	k.Combine(dst, a, b)

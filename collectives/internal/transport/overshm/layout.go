@@ -56,6 +56,7 @@ type ring struct {
 type receipts struct {
 	consumed atomic.Uint32 // frames
 	reads    atomic.Uint32 // of the sender's buffers
+	dirtied  atomic.Uint32 // the sequence of the last frame whose cells it has begun to dirty
 }
 
 func (r ring) entry(count uint32) *entry { return &r.entries[int(count)&(len(r.entries)-1)] }

@@ -105,6 +105,30 @@ func TestStoppedReceiverHoldsUpNobodyElse(t *testing.T) {
 	}
 }
 
+func TestForgottenReceiverDirtiesNoOtherFrame(t *testing.T) {
+	defer func(was bool) { shm.DirtyingPays = was }(shm.DirtyingPays)
+	shm.DirtyingPays = true
+	for _, when := range []string{"as it reads", "as it dirties"} {
+		host := newHost(t, new(shm.Heap), 3)
+		reuse := func() {
+			host[0].Forget(1)
+			host[0].Send(2, nil, frame(2, 4<<10))
+		}
+		host[0].Send(1, nil, frame(1, 4<<10))
+		host[1].Deliver(0, func(_ int, cells []byte) {
+			if when == "as it reads" {
+				reuse()
+				return
+			}
+			in := &host[1].links[0].in
+			in.dirty(in.next(), cells[:1])
+			reuse()
+			shm.Dirty(cells)
+		})
+		assert.Equal(t, [][]byte{frame(2, 4<<10)}, host[2].drain(), when)
+	}
+}
+
 func TestOldestFrameComesFirst(t *testing.T) {
 	host, random := newHost(t, new(shm.Heap), 5), rand.New(rand.NewPCG(5, 6))
 	host[0].arrivals.Store(math.MaxUint16 - 50)

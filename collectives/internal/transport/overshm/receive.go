@@ -3,11 +3,16 @@ package overshm
 import (
 	"math/bits"
 	"runtime"
+
+	"github.com/tutti-hpc/tutti/collectives/internal/shm"
 )
 
 // maxPolled is how many rings a rank polls before it drops the idle ones. Their
 // senders put them back with their next frame.
 const maxPolled = 32
+
+// minDirtied is the shortest frame that gains from shm.Dirty.
+const minDirtied = 512
 
 // A Handler is lent each frame until it returns. It may send.
 type Handler func(from int, frame []byte)
@@ -80,11 +85,25 @@ func (t *Transport) Deliver(from int, h Handler) bool {
 	if length := int(e.length); length <= len(e.inline) {
 		h(from, e.inline[:length])
 	} else {
-		h(from, l.cells[int(*e.cell())*cellSize:][:length])
+		frame := l.cells[int(*e.cell())*cellSize:][:length]
+		h(from, frame)
+		if shm.DirtyingPays && length >= minDirtied {
+			l.in.dirty(e, frame)
+		}
 	}
 	l.in.consumed.Add(1)
 	l.ringDoorbell(wantsRoom)
 	return true
+}
+
+// dirty says what it is about to do and then looks at the entry, while Forget resets the
+// entry and then looks at that. So no cell is written once it is another frame's.
+func (r *ring) dirty(e *entry, frame []byte) {
+	sequence := r.consumed.Load() + 1
+	r.dirtied.Store(sequence)
+	if e.sequence.Load() == sequence {
+		shm.Dirty(frame)
+	}
 }
 
 // dropIdle clears a bit and then looks again, while a sender writes and then

@@ -136,6 +136,9 @@ func (t *Transport) Forget(rank int) {
 	for count := l.released; count != l.sent; count++ {
 		l.out.entry(count).sequence.Store(count) // in case the rank still polls
 	}
+	if dirtied := l.out.dirtied.Load(); dirtied == l.out.consumed.Load()+1 {
+		*l.run(dirtied - 1) = run{} // it may be writing to those cells, so they stay in use
+	}
 	t.releaseUpTo(l, l.sent)
 	t.TakeBacklog(rank)
 }
