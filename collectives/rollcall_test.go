@@ -123,10 +123,11 @@ func stoppable(nets []stoppableNet) collectives.Option {
 
 func TestRollCallGetsPastStoppedRanks(t *testing.T) {
 	t.Parallel()
-	const ranks = 97                                           // in branches of 3, whose heads are 1, 4, 7...
-	stopsAfter := map[Rank]int{1: 0, 2: 0, 8: 0, 10: 1, 14: 0} // 10 stops once it has answered for itself
-	const closes = 13                                          // while it waits for 14
-	late := []Rank{1, 2, 3, 8, 10, 11, closes, 14}
+	const ranks = 97                                                         // in branches of 3, whose heads are 1, 4, 7...
+	stopsAfter := map[Rank]int{1: 0, 2: 0, 8: 0, 10: 1, 14: 0, 16: 2, 19: 1} // 10 and 19 have answered for themselves, 16 for its branch too
+	const closes = 13                                                        // while it waits for 14
+	const askedTwice = 15                                                    // by 13, and by the caller once a call of its own has failed
+	late, failed := []Rank{1, 2, 3, 8, 10, 11, closes, 14, askedTwice, 16}, waitGroupOf(1)
 	nets, ready, stalled := make([]stoppableNet, ranks), waitGroupOf(ranks), waitGroupOf(ranks)
 	harness.Goroutines(t, hostsOf(ranks, 1), func(t *testing.T, g *collectives.Group) {
 		sub := subgroup(t, g, everyone(g))
@@ -138,8 +139,12 @@ func TestRollCallGetsPastStoppedRanks(t *testing.T) {
 			if stall := stallOf(t, sub, 0, late, ready); stall != nil {
 				require.Equal(t, late, stall.Missing)
 				require.ErrorContains(t, stall, "on host8, and it does not answer")
-			} else if g.Rank() == closes {
+			} else if g.Rank() == askedTwice {
+				defer failed.Done()
 				require.ErrorIs(t, collectives.Recv(t.Context(), sub, []int{0}, 0), collectives.ErrBroken)
+				require.ErrorIs(t, sub.Barrier(t.Context()), collectives.ErrBroken)
+			} else if g.Rank() == closes {
+				failed.Wait()
 				require.NoError(t, sub.Close())
 			}
 		}()
@@ -170,6 +175,41 @@ func TestManyCallersNameTheSameRanks(t *testing.T) {
 		}
 		require.NoError(t, g.Barrier(t.Context()))
 	}, answeringIn(10*time.Second))
+}
+
+// With silent ranks, one that has left and several callers, each of a caller's waits runs out.
+func TestRanksAwaitTheSlowestRollCall(t *testing.T) {
+	t.Parallel()
+	const ranks, closes = 97, 40
+	late := []Rank{closes, 60, 61, 62}
+	nets, ready, stalled := make([]stoppableNet, ranks), waitGroupOf(ranks-1), waitGroupOf(ranks)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	harness.Goroutines(t, hostsOf(ranks, 1), func(t *testing.T, g *collectives.Group) {
+		sub := subgroup(t, g, everyone(g))
+		func() {
+			defer stalled.Done()
+			switch {
+			case g.Rank() == closes:
+				defer cancel()
+				ready.Wait()
+				require.NoError(t, sub.Close())
+			case slices.Contains(late, g.Rank()):
+				nets[g.Rank()].stopAfter(0)
+				ready.Done()
+			default:
+				request := sub.IBarrier(ctx)
+				collectives.AwaitEntry(sub)
+				ready.Done()
+				var stall *collectives.StallError
+				require.ErrorAs(t, request.Wait(), &stall)
+				require.Equal(t, late, stall.Missing)
+			}
+		}()
+		stalled.Wait()
+		nets[g.Rank()].resume()
+		require.NoError(t, g.Barrier(t.Context()))
+	}, answeringIn(3*time.Second), stoppable(nets))
 }
 
 // Otherwise one silent rank would have all others call the roll, each for its own warning.

@@ -76,7 +76,7 @@ func (t *Team) handleControl(from Rank, data []byte) error {
 	switch body := data[size:]; m.Kind {
 	case controlAsk:
 		t.noteAsked(m, s)
-		t.answer(from, m)
+		t.answer(from, m, s)
 	case controlPresent:
 		t.receive(m.Roll, answer{from: from, mark: present})
 	case controlAbsent:
@@ -109,13 +109,17 @@ func (t *Team) noteAsked(m control, s *Stall) {
 		s.asked.Store(true)
 		t.Context.Changed.Notify()
 	} else if m.Call == t.Entered() {
-		t.reportDue.Store(int64(t.Job.Endpoint.Engine.Clock() + t.Job.reportTime()))
+		t.reportDue.Store(int64(t.Job.Endpoint.Engine.Clock() + t.reportTime()))
 	}
 }
 
-func (t *Team) answer(asker Rank, ask control) {
+func (t *Team) answer(asker Rank, ask control, s *Stall) {
+	entered := t.Entered()
+	if s != nil {
+		entered = s.entered
+	}
 	reply := control{Kind: controlPresent, Roll: ask.Roll}.encode()
-	if t.Entered() < ask.Call {
+	if entered < ask.Call {
 		reply = append(control{Kind: controlAbsent, Roll: ask.Roll}.encode(), t.Job.doing()...)
 	}
 	t.Context.SendControl(asker, reply)

@@ -28,8 +28,15 @@ type rollCalls struct {
 
 func (c *Config) answerTime() time.Duration { return cmp.Or(c.AnswerTime, time.Second) }
 
-// reportTime is how long after the question a rank expects the report.
-func (c *Config) reportTime() time.Duration { return c.answerTime() * 7 / 4 }
+// reportTime is how long a rank waits for the report: all the waits of the last rank
+// to call the roll, and some time for the news to travel.
+func (t *Team) reportTime() time.Duration {
+	limit := stagger(len(t.Ranks)-1) + t.Job.answerTime() + t.Job.treeTime() + t.Job.answerTime()/3
+	if t.hasTree() {
+		limit += t.Job.treeTime()
+	}
+	return limit
+}
 
 // A Report says who was not in a call.
 type Report struct {
@@ -117,12 +124,14 @@ type bulletin struct {
 }
 
 // tell passes a report to the ranks at the offsets from lo up to hi. A head is trusted with
-// its branch only if it has brought answers from there, and has not left.
+// its branch only if it has brought answers from there, and has not left. One that is not in
+// the call may leave before the report comes, so no rank that waits for it may depend on that one.
 func (t *Team) tell(m control, b bulletin, lo, hi int) {
 	for head, end := range branches(lo, hi) {
 		rank, passed := t.Ranks[t.after(head)], b.Marks[head+1:end]
 		brought := slices.ContainsFunc(passed, func(m mark) bool { return m != silent })
-		if !brought || t.Context.Subscribe(rank).Load() {
+		awaited := slices.Contains(passed, present) || slices.Contains(passed, silent)
+		if !brought || awaited && b.Marks[head] != present || t.Context.Subscribe(rank).Load() {
 			passed = nil
 		}
 		t.Context.SendControl(rank, encodeWith(m, bulletin{b.Report, passed}))

@@ -18,10 +18,11 @@ import (
 type Stall struct {
 	Cause error // the context's error on the rank that gave up
 
-	by     Rank
-	began  time.Time
-	asked  atomic.Bool // another rank calls the roll
-	report atomic.Pointer[Report]
+	by      Rank
+	began   time.Time
+	entered uint64      // this rank's calls until then; later ones only fail
+	asked   atomic.Bool // another rank calls the roll
+	report  atomic.Pointer[Report]
 }
 
 // Report is empty while it is not known who was missing.
@@ -41,7 +42,7 @@ func (s *Stall) Unwrap() error { return s.Cause }
 // stall breaks the team on this rank. It returns nil if something other than
 // a stall has broken it before.
 func (t *Team) stall(by int, cause error) (s *Stall) {
-	t.Context.Break(&Stall{Cause: cause, by: t.labels[by], began: time.Now()})
+	t.Context.Break(&Stall{Cause: cause, by: t.labels[by], began: time.Now(), entered: t.Entered()})
 	errors.As(t.Context.Err(), &s)
 	return s
 }
@@ -85,7 +86,7 @@ func (t *Team) leftGrace() time.Duration {
 // GiveUp breaks the team for every member, and finds out who was missing. Any
 // goroutine may call it.
 func (t *Team) GiveUp(cause error) error {
-	if s := t.stall(t.Me, cause); s != nil && !t.await(t.stagger(), s.asked.Load) {
+	if s := t.stall(t.Me, cause); s != nil && !t.await(stagger(t.Me), s.asked.Load) {
 		if r := t.callRoll(t.Entered(), s); r != nil {
 			t.setReport(s, r)
 		}
@@ -95,14 +96,14 @@ func (t *Team) GiveUp(cause error) error {
 
 // stagger delays the higher ranks of a large team. When all time out together,
 // a few call the roll for everybody.
-func (t *Team) stagger() time.Duration {
-	return time.Duration(bits.Len(uint(t.Me/8))) * 50 * time.Millisecond
+func stagger(place int) time.Duration {
+	return time.Duration(bits.Len(uint(place/8))) * 50 * time.Millisecond
 }
 
 // awaitReport returns what broke the team, once there is no more to learn.
 func (t *Team) awaitReport() error {
 	if s, ok := errors.AsType[*Stall](t.Context.Err()); ok {
-		t.await(time.Until(s.began.Add(t.Job.reportTime())), s.reported)
+		t.await(time.Until(s.began.Add(t.reportTime())), s.reported)
 	}
 	return t.Context.Err()
 }

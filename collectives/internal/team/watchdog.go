@@ -119,7 +119,7 @@ func (t *Team) warn(waited time.Duration) {
 		return
 	}
 	if r == nil || r.Call != e.number() {
-		if waited < period+t.stagger() || t.Job.Endpoint.Engine.Clock() < time.Duration(t.reportDue.Load()) {
+		if waited < period+stagger(t.Me) || t.Job.Endpoint.Engine.Clock() < time.Duration(t.reportDue.Load()) {
 			return
 		}
 		if r = t.callRoll(e.number(), nil); r == nil {
