@@ -80,7 +80,7 @@ func drawTopology(t *rapid.T, unit Bytes) Problem {
 // agree checks both strategies against the true optimum.
 func agree(t *rapid.T, p Problem, optimum float64) {
 	for _, strategy := range []Strategy{Search, Greedy} {
-		plan, err := Solve(t.Context(), p, WithStrategy(strategy), WithEffort(0.1))
+		plan, err := Solve(t.Context(), p, WithStrategy(strategy), WithEffort(0.1), WithTolerance(0))
 		infeasible, isInfeasible := errors.AsType[*InfeasibleError](err)
 		switch {
 		case isInfeasible:
@@ -96,8 +96,21 @@ func agree(t *rapid.T, p Problem, optimum float64) {
 			if strategy == Search {
 				require.InDelta(t, optimum, plan.MaxCost, optimum*1e-9)
 				require.Equal(t, plan.MaxCost, plan.LowerBound)
+				agreeByDefault(t, p, plan)
 			}
 		}
+	}
+}
+
+// agreeByDefault checks that the default tolerance leaves the optimum only by a
+// little, and only for a large saving.
+func agreeByDefault(t *rapid.T, p Problem, optimal Plan) {
+	plan, err := Solve(t.Context(), p, WithEffort(0.1))
+	require.NoError(t, err)
+	require.InDelta(t, optimal.MaxCost, plan.LowerBound, optimal.MaxCost*1e-9)
+	if plan.MaxCost > optimal.MaxCost*(1+1e-9) {
+		require.LessOrEqual(t, plan.MaxCost, optimal.MaxCost*(1.01+1e-9))
+		require.LessOrEqual(t, totalCost(plan), totalCost(optimal)*(0.9+1e-9))
 	}
 }
 

@@ -80,6 +80,18 @@ func TestTiesGoToTheLowerTotalCost(t *testing.T) {
 	assert.Less(t, relaxed.LowerBound, relaxed.MaxCost)
 }
 
+func TestLargeSavingRaisesEvenAProvedOptimum(t *testing.T) {
+	tiny := func(allowed ...Sharding) Table {
+		return Table{Rows: 1, Width: 64, Pooling: 1, Shardings: allowed, Storages: []Storage{InHBM}}
+	}
+	p := problem(2, 2, 20*MiB, 20*MiB, tiny(TableWise, RowWise), tiny(RowWise))
+	optimal, usual := solve(t, p, brief, WithTolerance(0)), solve(t, p, brief)
+	assert.Equal(t, optimal.MaxCost, optimal.LowerBound)
+	assert.Greater(t, usual.MaxCost, optimal.MaxCost)
+	assert.LessOrEqual(t, usual.MaxCost, optimal.MaxCost*1.01)
+	assert.Less(t, totalCost(usual), 0.9*totalCost(optimal))
+}
+
 func TestSmallSavingLeavesTheHighestCostAlone(t *testing.T) {
 	p := problem(16, 8, GiB, 0, table(OnDevices, Load{Cost: 40}), repeated(OnDevices, 100, Load{Cost: 39}), Table{Rows: 3, Width: 32})
 	p.BatchSize = 8192
