@@ -111,6 +111,9 @@ func agreeByDefault(t *rapid.T, p Problem, optimal Plan) {
 	if plan.MaxCost > optimal.MaxCost*(1+1e-9) {
 		require.LessOrEqual(t, plan.MaxCost, optimal.MaxCost*(1.01+1e-9))
 		require.LessOrEqual(t, totalCost(plan), totalCost(optimal)*(0.9+1e-9))
+	} else {
+		require.InDelta(t, optimal.MaxCost, plan.MaxCost, optimal.MaxCost*1e-9)
+		require.Equal(t, plan.MaxCost, plan.LowerBound)
 	}
 }
 
