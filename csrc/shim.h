@@ -144,7 +144,7 @@ void tutti_info_limits(int *key, int *value);
 // window.c. Offsets and sizes are in bytes.
 typedef enum { TUTTI_WIN_CREATE, TUTTI_WIN_ALLOCATE, TUTTI_WIN_SHARED } tutti_flavor;
 typedef enum {
-	TUTTI_FENCE, TUTTI_LOCK_SHARED, TUTTI_LOCK_EXCLUSIVE, TUTTI_UNLOCK, TUTTI_FLUSH, TUTTI_SYNC
+	TUTTI_FENCE, TUTTI_LOCK_SHARED, TUTTI_LOCK_EXCLUSIVE, TUTTI_LOCK_UNCHECKED, TUTTI_UNLOCK, TUTTI_FLUSH, TUTTI_SYNC
 } tutti_sync;
 enum { TUTTI_ALL_RANKS = -3 };
 // The memory, which is pinned, is for TUTTI_WIN_CREATE alone.

@@ -89,6 +89,7 @@ int tutti_win_sync(tutti_handle win, tutti_sync call, int rank) {
 	case TUTTI_FENCE: return MPI_Win_fence(0, w->win);
 	case TUTTI_LOCK_SHARED: return all ? MPI_Win_lock_all(0, w->win) : MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, w->win);
 	case TUTTI_LOCK_EXCLUSIVE: return MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, w->win);
+	case TUTTI_LOCK_UNCHECKED: return MPI_Win_lock_all(MPI_MODE_NOCHECK, w->win);
 	case TUTTI_UNLOCK: return all ? MPI_Win_unlock_all(w->win) : MPI_Win_unlock(rank, w->win);
 	case TUTTI_FLUSH: return all ? MPI_Win_flush_all(w->win) : MPI_Win_flush(rank, w->win);
 	case TUTTI_SYNC: return MPI_Win_sync(w->win);

@@ -38,7 +38,7 @@ const (
 const (
 	noFence     = iota
 	fenceOpen   // the last synchronization was a fence
-	fenceNeeded // and there have been calls since
+	fenceNeeded // and there have been calls since: see beginCalls
 )
 
 var errFenceNeeded = ErrRMASync.because("calls since the last Fence are not complete: call Fence again first")
@@ -61,10 +61,40 @@ func (w *window) runFence() error {
 			return unseenByOthers(ErrRMASync.because("this rank holds a lock on rank %d: Unlock it first", r))
 		}
 	}
-	if err := w.complete(C.TUTTI_FENCE, AllRanks); err != nil {
-		return err
+	if w.fence.Load() == fenceNeeded {
+		if err := w.complete(C.TUTTI_UNLOCK, AllRanks); err != nil {
+			return unseenByOthers(err)
+		}
 	}
 	w.fence.Store(fenceOpen)
+	return check(C.tutti_win_sync(w.handle, C.TUTTI_FENCE, C.TUTTI_ALL_RANKS))
+}
+
+// beginCalls admits the first call after a fence. MPI sees it, and the others
+// until the next fence, under a lock that costs no message: flushEach needs one.
+func (w *window) beginCalls() error {
+	w.fenceMu.Lock()
+	defer w.fenceMu.Unlock()
+	switch w.fence.Load() {
+	case noFence:
+		return ErrRMASync.because("no epoch is open on the target: call Fence, or Lock it")
+	case fenceOpen:
+		if err := check(C.tutti_win_sync(w.handle, C.TUTTI_LOCK_UNCHECKED, C.TUTTI_ALL_RANKS)); err != nil {
+			return err
+		}
+		w.fence.Store(fenceNeeded)
+	}
+	return nil
+}
+
+// leaveFences admits a lock, unless calls are waiting for a fence.
+func (w *window) leaveFences() error {
+	w.fenceMu.Lock()
+	defer w.fenceMu.Unlock()
+	if w.fence.Load() == fenceNeeded {
+		return errFenceNeeded
+	}
+	w.fence.Store(noFence)
 	return nil
 }
 
@@ -94,8 +124,8 @@ func (w *window) lock(r Rank, mode LockMode) error {
 			return ErrRMASync.because("this rank already holds the lock, which its goroutines share")
 		}
 	}
-	if !w.fence.CompareAndSwap(fenceOpen, noFence) && w.fence.Load() == fenceNeeded {
-		return errFenceNeeded
+	if err := w.leaveFences(); err != nil {
+		return err
 	}
 	// The wait may last until another goroutine has unlocked something, so it holds no mutex.
 	for i := range targets {
@@ -203,6 +233,11 @@ var errNotLocked = ErrRMASync.because("this call needs a lock: use WithLock or L
 
 // complete makes a call after which MPI is done with the buffers of calls to r.
 func (w *window) complete(call C.tutti_sync, r Rank) error {
+	if r == AllRanks {
+		if err := w.flushEach(); err != nil {
+			return err
+		}
+	}
 	if code := C.tutti_win_sync(w.handle, call, cTarget(r)); code != 0 {
 		return describe(code)
 	}
@@ -214,10 +249,10 @@ func (w *window) complete(call C.tutti_sync, r Rank) error {
 
 // checkEpoch admits a transfer to t. The caller holds t.mu.
 func (w *window) checkEpoch(t *target) error {
-	if t.lock >= locked || w.fence.CompareAndSwap(fenceOpen, fenceNeeded) || w.fence.Load() == fenceNeeded {
+	if t.lock >= locked || w.fence.Load() == fenceNeeded {
 		return nil
 	}
-	return ErrRMASync.because("no epoch is open on the target: call Fence, or Lock it")
+	return w.beginCalls()
 }
 
 // some returns the targets that r, a rank or AllRanks, stands for.

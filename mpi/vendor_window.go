@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"sync"
 	"unsafe"
@@ -51,6 +52,30 @@ func withWindowRemedy(cause error) error {
 			"under MPI_THREAD_MULTIPLE: set OMPI_MCA_osc=sm,ucx, or pass mpirun --mca osc sm,ucx", cause)
 	}
 	return cause
+}
+
+// flushEach completes the calls to one target after another. MPI's calls for all
+// targets, the fence among them, use a flush of UCX 1.13 that overlooks whatever
+// still waits for room in a target's queue. The caller has entered all targets.
+func (w *window) flushEach() error {
+	for r := range w.targets {
+		if !w.targets[r].pending() {
+			continue
+		}
+		if err := check(C.tutti_win_sync(w.handle, C.TUTTI_FLUSH, C.int(r))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const noLocks = "no_locks"
+
+// withLocksAllowed keeps that hint from MPI, since our fences take a lock.
+func withLocksAllowed(info Info) Info {
+	info = maps.Clone(info)
+	delete(info, noLocks)
+	return info
 }
 
 var ordersUnsigned = sync.OnceValue(func() (right bool) {

@@ -37,7 +37,8 @@ type window struct {
 	shared   bool
 	id       windowID
 	oneHost  bool
-	fence    atomic.Int32   // a fenceState
+	fence    atomic.Int32
+	fenceMu  sync.Mutex     // held to leave fenceOpen, which goroutines may do on different targets
 	pins     runtime.Pinner // of the slice under CreateWindow
 	yielder  yielder
 }
@@ -83,7 +84,7 @@ func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n i
 	}
 	defer c.leave()
 	t, typeErr := typeOf[T]()
-	hints, hintsErr := info.encode()
+	hints, hintsErr := withLocksAllowed(info).encode()
 	w := &Window[T]{window{rank: c.rank, datatype: t, shared: flavor == C.TUTTI_WIN_SHARED}}
 	memory := elem.Bytes(buf)
 	if len(memory) > 0 && typeErr == nil {
@@ -91,7 +92,7 @@ func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n i
 	}
 	err := w.agree(c, flavor, n, leadOf(memory), cmp.Or(typeErr, hintsErr))
 	if err == nil {
-		err = w.open(c, flavor, memory, hints, info["no_locks"] != "true")
+		err = w.open(c, flavor, memory, hints, info[noLocks] != "true")
 	}
 	if inner := (*Error)(nil); errors.As(err, &inner) {
 		err = inner.Err

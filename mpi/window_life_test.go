@@ -4,8 +4,10 @@ package mpi_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -100,6 +102,63 @@ func TestATargetNeedNotCallMPI(t *testing.T) {
 			})
 		})
 	}
+}
+
+// UCX can flush all its peers at once, and then overlooks calls that wait for room in a target's queue.
+func TestCompletionWaitsForQueuedCalls(t *testing.T) {
+	lockAll := func(w *mpi.Window[int64]) error { return w.Lock(mpi.AllRanks, mpi.LockShared) }
+	checks := namedChecks{}
+	for name, e := range map[string]epoch{
+		"Fence":  {(*mpi.Window[int64]).Fence, (*mpi.Window[int64]).Fence},
+		"Flush":  {lockAll, func(w *mpi.Window[int64]) error { return w.Flush(mpi.AllRanks) }},
+		"Unlock": {lockAll, func(w *mpi.Window[int64]) error { return w.Unlock(mpi.AllRanks) }},
+	} {
+		checks["Get and "+name] = func(t *testing.T, c *mpi.Comm) {
+			part, got := stamps(queuedCalls[2], 0, 1), make([]int64, queuedCalls[c.Rank()])
+			w := must(mpi.CreateWindow(c, part, nil))
+			e.runOnFullQueue(t, c, w, func(i int) error { return mpi.Get(w, got[i:i+1], 0, i) })
+			same(t, part[:len(got)], got)
+			require.NoError(t, w.Free())
+		}
+		checks["Put and "+name] = func(t *testing.T, c *mpi.Comm) {
+			want := stamps(queuedCalls[1]+queuedCalls[2], 1, 0)
+			part, src := make([]int64, len(want)), slices.Clone(want)
+			w := must(mpi.CreateWindow(c, part, nil))
+			e.runOnFullQueue(t, c, w, func(i int) error {
+				i += queuedCalls[c.Rank()-1]
+				return mpi.Put(w, src[i:i+1], 0, i)
+			})
+			clear(src) // it is the caller's again
+			if require.NoError(t, w.Free()); c.Rank() == 0 {
+				same(t, want, part)
+			}
+		}
+	}
+	inJob(t, testjob.Hosts{Ranks: []int{1, 1, 1}}, checks.run)
+}
+
+// queuedCalls are those of each rank to rank 0, whose queue has room for 64.
+var queuedCalls = [...]int{0, 500, 5000}
+
+type epoch struct {
+	open, complete func(*mpi.Window[int64]) error
+}
+
+// runOnFullQueue has rank 1 and then rank 2 make their calls while rank 0 stays out of MPI.
+func (e epoch) runOnFullQueue(t *testing.T, c *mpi.Comm, w *mpi.Window[int64], call func(i int) error) {
+	done := func(r mpi.Rank) string { return scratch(fmt.Sprint(filepath.Base(t.Name()), r)) }
+	require.NoError(t, cmp.Or(e.open(w), c.Barrier()))
+	if c.Rank() > 0 {
+		require.Eventually(t, exists(done(c.Rank()-1)), time.Minute, time.Millisecond)
+	}
+	for i := range queuedCalls[c.Rank()] {
+		require.NoError(t, call(i))
+	}
+	require.NoError(t, os.WriteFile(done(c.Rank()), nil, 0o600))
+	if c.Rank() == 0 {
+		require.Eventually(t, exists(done(2)), time.Minute, time.Millisecond)
+	}
+	require.NoError(t, e.complete(w))
 }
 
 // scratch names a file in the directory that a job's ranks share.

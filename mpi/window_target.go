@@ -103,6 +103,9 @@ func (t *target) keep(way direction, buf []byte) []byte {
 	return buf
 }
 
+// pending reports whether there has been a call since release.
+func (t *target) pending() bool { return len(t.staged) > 0 || t.newest != nil }
+
 func (t *target) release() {
 	t.staged = t.staged[:0]
 	if t.newest != nil {

@@ -29,7 +29,7 @@ func newWindow[T any](c *mpi.Comm, m memory, n int) *mpi.Window[T] {
 }
 
 func TestWindows(t *testing.T) {
-	checks := namedChecks{"shared": checkSharedWindow, "refused by one rank": checkWindowRefusals}
+	checks := namedChecks{"shared": checkSharedWindow, "refused by one rank": checkWindowRefusals, "no locks": checkFencesWithNoLocks}
 	for name, check := range map[string]func(*testing.T, *mpi.Comm, memory){
 		"fences": checkFences, "locks": checkLocks, "atomics": checkAtomics, "ops": checkWindowOps,
 		"goroutines": checkWindowGoroutines, "mistakes": refuseOnWindow,
@@ -72,6 +72,22 @@ func checkPutAndGet[T comparable](t *testing.T, c *mpi.Comm, m memory, scale int
 	require.NoError(t, w.Fence())
 	n := min(length(me), 100)
 	same(t, data(n, left, 9), w.Local()[:n], "short Puts")
+	require.NoError(t, w.Free())
+}
+
+// Goroutines race to make the first call of each epoch.
+func checkFencesWithNoLocks(t *testing.T, c *mpi.Comm) {
+	w := must(mpi.CreateWindow(c, make([]int, c.Size()), mpi.Info{"no_locks": "true"}))
+	for round := 1; round <= 10; round++ {
+		require.NoError(t, w.Fence())
+		var running sync.WaitGroup
+		for r := range c.Size() {
+			running.Go(func() { assert.NoError(t, mpi.Put(w, []int{round}, r, int(c.Rank()))) })
+		}
+		running.Wait()
+		require.NoError(t, w.Fence())
+		require.Equal(t, slices.Repeat([]int{round}, int(c.Size())), w.Local())
+	}
 	require.NoError(t, w.Free())
 }
 
