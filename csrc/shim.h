@@ -153,6 +153,7 @@ int tutti_win_open(tutti_handle comm, tutti_flavor flavor, uintptr_t memory, int
 // These two return the start of a part.
 char *tutti_win_base(tutti_handle win);
 char *tutti_win_shared(tutti_handle win, int rank, int *code);
+bool tutti_win_may_use_ucx(tutti_handle win);
 int tutti_win_sync(tutti_handle win, tutti_sync call, int rank);
 int tutti_win_free(tutti_handle win);
 // With no op, it puts src or gets dst, whichever is not NULL.

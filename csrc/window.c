@@ -26,16 +26,20 @@ static int make(MPI_Comm comm, tutti_flavor flavor, int64_t bytes, MPI_Info info
 	}
 }
 
+// Open MPI starts a window's name with that of its component.
+static bool is_component(const window *w, const char *component) {
+	char name[MPI_MAX_OBJECT_NAME];
+	int length;
+	return MPI_Win_get_name(w->win, name, &length) == MPI_SUCCESS && strncmp(name, component, strlen(component)) == 0;
+}
+
 // On one host, the rdma component of Open MPI 4 crashes in an 8-byte
 // compare-and-swap on the caller's own part, and on any part that it allocated.
 // A shared window serves for the second. For the first, the processor's own
 // instruction is the one that other ranks' swaps end up in.
 static int avoid_own_swap(MPI_Comm comm, window *w) {
 #if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
-	char name[MPI_MAX_OBJECT_NAME];
-	int length;
-	TRY(MPI_Win_get_name(w->win, name, &length));
-	if (strncmp(name, "rdma", 4) == 0) return MPI_Comm_rank(comm, &w->swaps_itself);
+	if (is_component(w, "rdma")) return MPI_Comm_rank(comm, &w->swaps_itself);
 #endif
 	return MPI_SUCCESS;
 }
@@ -79,6 +83,11 @@ char *tutti_win_shared(tutti_handle win, int rank, int *code) {
 	char *base = NULL;
 	*code = MPI_Win_shared_query(((window *)win)->win, rank, &bytes, &unit, &base);
 	return base;
+}
+
+bool tutti_win_may_use_ucx(tutti_handle win) {
+	const window *w = (window *)win;
+	return !w->lone && (!tutti_is_open_mpi() || is_component(w, "ucx"));
 }
 
 int tutti_win_sync(tutti_handle win, tutti_sync call, int rank) {

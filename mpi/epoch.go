@@ -38,7 +38,7 @@ const (
 const (
 	noFence     = iota
 	fenceOpen   // the last synchronization was a fence
-	fenceNeeded // and there have been calls since: see beginCalls
+	fenceNeeded // and there have been calls since
 )
 
 var errFenceNeeded = ErrRMASync.because("calls since the last Fence are not complete: call Fence again first")
@@ -61,17 +61,17 @@ func (w *window) runFence() error {
 			return unseenByOthers(ErrRMASync.because("this rank holds a lock on rank %d: Unlock it first", r))
 		}
 	}
-	if w.fence.Load() == fenceNeeded {
-		if err := w.complete(C.TUTTI_UNLOCK, AllRanks); err != nil {
-			return unseenByOthers(err)
-		}
+	if err := w.unlockBetweenFences(); err != nil {
+		return unseenByOthers(err)
+	}
+	if err := w.complete(C.TUTTI_FENCE, AllRanks); err != nil {
+		return err
 	}
 	w.fence.Store(fenceOpen)
-	return check(C.tutti_win_sync(w.handle, C.TUTTI_FENCE, C.TUTTI_ALL_RANKS))
+	return nil
 }
 
-// beginCalls admits the first call after a fence. MPI sees it, and the others
-// until the next fence, under a lock that costs no message: flushEach needs one.
+// beginCalls admits the first call after a fence.
 func (w *window) beginCalls() error {
 	w.fenceMu.Lock()
 	defer w.fenceMu.Unlock()
@@ -79,7 +79,7 @@ func (w *window) beginCalls() error {
 	case noFence:
 		return ErrRMASync.because("no epoch is open on the target: call Fence, or Lock it")
 	case fenceOpen:
-		if err := check(C.tutti_win_sync(w.handle, C.TUTTI_LOCK_UNCHECKED, C.TUTTI_ALL_RANKS)); err != nil {
+		if err := w.lockBetweenFences(); err != nil {
 			return err
 		}
 		w.fence.Store(fenceNeeded)
@@ -233,7 +233,7 @@ var errNotLocked = ErrRMASync.because("this call needs a lock: use WithLock or L
 
 // complete makes a call after which MPI is done with the buffers of calls to r.
 func (w *window) complete(call C.tutti_sync, r Rank) error {
-	if r == AllRanks {
+	if r == AllRanks && w.mayUseUCX {
 		if err := w.flushEach(); err != nil {
 			return err
 		}

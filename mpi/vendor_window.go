@@ -69,9 +69,30 @@ func (w *window) flushEach() error {
 	return nil
 }
 
+// lockBetweenFences takes the lock that flushEach needs, which costs no message.
+// Other windows go without: Open MPI's rdma component may never release it.
+func (w *window) lockBetweenFences() error {
+	if !w.mayUseUCX {
+		return nil
+	}
+	return check(C.tutti_win_sync(w.handle, C.TUTTI_LOCK_UNCHECKED, C.TUTTI_ALL_RANKS))
+}
+
+// unlockBetweenFences completes the calls under that lock, if there have been any.
+func (w *window) unlockBetweenFences() error {
+	if !w.mayUseUCX || w.fence.Load() != fenceNeeded {
+		return nil
+	}
+	err := w.complete(C.TUTTI_UNLOCK, AllRanks)
+	if err == nil {
+		w.fence.Store(fenceOpen)
+	}
+	return err
+}
+
 const noLocks = "no_locks"
 
-// withLocksAllowed keeps that hint from MPI, since our fences take a lock.
+// withLocksAllowed keeps that hint from MPI, because of lockBetweenFences.
 func withLocksAllowed(info Info) Info {
 	info = maps.Clone(info)
 	delete(info, noLocks)

@@ -30,17 +30,18 @@ type Window[T any] struct{ window }
 
 // A window is what does not depend on the element type.
 type window struct {
-	handle   C.tutti_handle
-	rank     Rank
-	datatype datatype
-	targets  []target
-	shared   bool
-	id       windowID
-	oneHost  bool
-	fence    atomic.Int32
-	fenceMu  sync.Mutex     // held to leave fenceOpen, which goroutines may do on different targets
-	pins     runtime.Pinner // of the slice under CreateWindow
-	yielder  yielder
+	handle    C.tutti_handle
+	rank      Rank
+	datatype  datatype
+	targets   []target
+	shared    bool
+	id        windowID
+	oneHost   bool
+	mayUseUCX bool // see flushEach
+	fence     atomic.Int32
+	fenceMu   sync.Mutex     // held to leave fenceOpen, which goroutines may do on different targets
+	pins      runtime.Pinner // of the slice under CreateWindow
+	yielder   yielder
 }
 
 // A windowID is the same on all of a window's ranks: the job rank of the first,
@@ -164,7 +165,7 @@ func (w *window) open(c *Comm, flavor C.tutti_flavor, buf []byte, hints *C.char,
 		C.int64_t(own.lead+bytes), hints, C.bool(w.oneHost), C.bool(takesLocks), &handle); code != 0 {
 		return withWindowRemedy(describe(code))
 	}
-	w.handle = handle
+	w.handle, w.mayUseUCX = handle, bool(C.tutti_win_may_use_ucx(handle))
 	windows.Store(w, nil)
 	if flavor == C.TUTTI_WIN_CREATE {
 		return nil

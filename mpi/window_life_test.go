@@ -155,10 +155,33 @@ func (e epoch) runOnFullQueue(t *testing.T, c *mpi.Comm, w *mpi.Window[int64], c
 		require.NoError(t, call(i))
 	}
 	require.NoError(t, os.WriteFile(done(c.Rank()), nil, 0o600))
-	if c.Rank() == 0 {
-		require.Eventually(t, exists(done(2)), time.Minute, time.Millisecond)
+	if c.Rank() == 0 { // it looks seldom, so that the queue is still full when rank 2 completes
+		require.Eventually(t, exists(done(2)), time.Minute, 20*time.Millisecond)
 	}
 	require.NoError(t, e.complete(w))
+}
+
+// In this mode, Open MPI never releases the locks that it takes under MPI_MODE_NOCHECK.
+func TestAFenceLeavesNoLockBehind(t *testing.T) {
+	inJob(t, testjob.MPI{Ranks: 2}, func(t *testing.T, c *mpi.Comm) {
+		w, other := newWindow[int](c, fromGo, 1), 1-c.Rank()
+		require.NoError(t, cmp.Or(w.Fence(), mpi.Put(w, []int{7}, other, 0), w.Fence()))
+		require.NoError(t, w.WithLock(other, mpi.LockExclusive, func() error {
+			require.Equal(t, 7, must(mpi.FetchAndOp(w, 0, other, 0, mpi.NoOp)))
+			return nil
+		}))
+		require.NoError(t, w.Free())
+	}, "OMPI_MCA_osc_rdma_locking_mode=on_demand")
+}
+
+// The ucx component of Open MPI 5 refuses a lock on a window that has the hint.
+func TestFencesWithNoLocksOverUCX(t *testing.T) {
+	testjob.InRanks(t, testjob.Hosts{Ranks: []int{1, 1}}, func(t *testing.T) {
+		t.Setenv("OMPI_MCA_osc", "ucx") // here, since Hosts sets it too
+		require.NoError(t, mpi.Init())
+		checkFencesWithNoLocks(t, must(mpi.World()))
+		require.NoError(t, mpi.Finalize())
+	}, "OMPI_MCA_opal_common_ucx_tls=any", "OMPI_MCA_opal_common_ucx_devices=any", "UCX_TLS=self,sm,tcp")
 }
 
 // scratch names a file in the directory that a job's ranks share.
