@@ -119,6 +119,9 @@ func (w *window) lock(r Rank, mode LockMode) error {
 		return err
 	}
 	defer w.leaveSome(r)
+	if w.noLocks {
+		return ErrRMASync.because("the window was made with the hint %s", noLocksHint)
+	}
 	for i := range targets {
 		if targets[i].lock != unlocked {
 			return ErrRMASync.because("this rank already holds the lock, which its goroutines share")

@@ -71,6 +71,7 @@ func (w *window) flushEach() error {
 
 // lockBetweenFences takes the lock that flushEach needs, which costs no message.
 // Other windows go without: Open MPI's rdma component may never release it.
+// Ranks then rely on the fence being a barrier, so it must carry no assertion.
 func (w *window) lockBetweenFences() error {
 	if !w.mayUseUCX {
 		return nil
@@ -90,12 +91,12 @@ func (w *window) unlockBetweenFences() error {
 	return err
 }
 
-const noLocks = "no_locks"
+const noLocksHint = "no_locks"
 
 // withLocksAllowed keeps that hint from MPI, because of lockBetweenFences.
 func withLocksAllowed(info Info) Info {
 	info = maps.Clone(info)
-	delete(info, noLocks)
+	delete(info, noLocksHint)
 	return info
 }
 

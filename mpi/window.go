@@ -37,8 +37,9 @@ type window struct {
 	shared    bool
 	id        windowID
 	oneHost   bool
-	mayUseUCX bool // see flushEach
-	fence     atomic.Int32
+	mayUseUCX bool           // see flushEach
+	noLocks   bool           // the hint
+	fence     atomic.Int32   // noFence, fenceOpen or fenceNeeded
 	fenceMu   sync.Mutex     // held to leave fenceOpen, which goroutines may do on different targets
 	pins      runtime.Pinner // of the slice under CreateWindow
 	yielder   yielder
@@ -86,14 +87,14 @@ func openWindow[T any](c *Comm, call string, flavor C.tutti_flavor, buf []T, n i
 	defer c.leave()
 	t, typeErr := typeOf[T]()
 	hints, hintsErr := withLocksAllowed(info).encode()
-	w := &Window[T]{window{rank: c.rank, datatype: t, shared: flavor == C.TUTTI_WIN_SHARED}}
+	w := &Window[T]{window{rank: c.rank, datatype: t, shared: flavor == C.TUTTI_WIN_SHARED, noLocks: info[noLocksHint] == "true"}}
 	memory := elem.Bytes(buf)
 	if len(memory) > 0 && typeErr == nil {
 		w.pins.Pin(&memory[0])
 	}
 	err := w.agree(c, flavor, n, leadOf(memory), cmp.Or(typeErr, hintsErr))
 	if err == nil {
-		err = w.open(c, flavor, memory, hints, info[noLocks] != "true")
+		err = w.open(c, flavor, memory, hints)
 	}
 	if inner := (*Error)(nil); errors.As(err, &inner) {
 		err = inner.Err
@@ -156,13 +157,13 @@ func (c *Comm) onThisHost(bytes int) (Rank, float64, error) {
 	return host.size, sum[0], err
 }
 
-func (w *window) open(c *Comm, flavor C.tutti_flavor, buf []byte, hints *C.char, takesLocks bool) error {
+func (w *window) open(c *Comm, flavor C.tutti_flavor, buf []byte, hints *C.char) error {
 	var handle C.tutti_handle
 	own := &w.targets[w.rank]
 	own.memory = unsafe.Pointer(address(buf))
 	bytes := own.length * w.datatype.width
 	if code := C.tutti_win_open(c.handle, flavor, C.uintptr_t(uintptr(own.memory)-uintptr(own.lead)),
-		C.int64_t(own.lead+bytes), hints, C.bool(w.oneHost), C.bool(takesLocks), &handle); code != 0 {
+		C.int64_t(own.lead+bytes), hints, C.bool(w.oneHost), C.bool(!w.noLocks), &handle); code != 0 {
 		return withWindowRemedy(describe(code))
 	}
 	w.handle, w.mayUseUCX = handle, bool(C.tutti_win_may_use_ucx(handle))

@@ -144,7 +144,8 @@ type epoch struct {
 	open, complete func(*mpi.Window[int64]) error
 }
 
-// runOnFullQueue has rank 1 and then rank 2 make their calls while rank 0 stays out of MPI.
+// runOnFullQueue has rank 1 and then rank 2 make their calls while only
+// its progress thread serves rank 0, a few calls each millisecond.
 func (e epoch) runOnFullQueue(t *testing.T, c *mpi.Comm, w *mpi.Window[int64], call func(i int) error) {
 	done := func(r mpi.Rank) string { return scratch(fmt.Sprint(filepath.Base(t.Name()), r)) }
 	require.NoError(t, cmp.Or(e.open(w), c.Barrier()))
@@ -155,7 +156,7 @@ func (e epoch) runOnFullQueue(t *testing.T, c *mpi.Comm, w *mpi.Window[int64], c
 		require.NoError(t, call(i))
 	}
 	require.NoError(t, os.WriteFile(done(c.Rank()), nil, 0o600))
-	if c.Rank() == 0 { // it looks seldom, so that the queue is still full when rank 2 completes
+	if c.Rank() == 0 { // at long intervals, so that rank 2 usually starts to complete first
 		require.Eventually(t, exists(done(2)), time.Minute, 20*time.Millisecond)
 	}
 	require.NoError(t, e.complete(w))

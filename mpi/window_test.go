@@ -78,6 +78,7 @@ func checkPutAndGet[T comparable](t *testing.T, c *mpi.Comm, m memory, scale int
 // Goroutines race to make the first call of each epoch.
 func checkFencesWithNoLocks(t *testing.T, c *mpi.Comm) {
 	w := must(mpi.CreateWindow(c, make([]int, c.Size()), mpi.Info{"no_locks": "true"}))
+	refused(t, w.Lock(0, mpi.LockShared), mpi.ErrRMASync, "no_locks")
 	for round := 1; round <= 10; round++ {
 		require.NoError(t, w.Fence())
 		var running sync.WaitGroup
