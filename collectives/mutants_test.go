@@ -47,7 +47,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"telling past the silent":    {"team/rollcall.go", "!brought ||", "!brought && false ||", "..", "PastStopped"},
 	"telling past a late head":   {"team/rollcall.go", "b.Marks[head] != present", "false", "..", "PastStopped"},
 	"a late rank asked twice":    {"team/control.go", "entered = s.entered", "", "..", "PastStopped"},
-	"waiting for a slow caller":  {"team/rollcall.go", "limit += t.Job.treeTime()", "limit -= stagger(len(t.Ranks) - 1)", "..", "SlowestRollCall"},
+	"waiting for a slow caller":  {"team/rollcall.go", "limit += treeTime", "limit -= stagger(len(t.Ranks) - 1)", "..", "SlowestRollCall"},
 	"one roll call for warnings": {"team/control.go", "m.Call == t.Entered()", "false", "..", "WasAsked"},
 
 	"the signal of a request":  {"match/request.go", "r.signal.Notify()", "", "match", "OfEverySize"},

@@ -45,7 +45,6 @@ type Config struct {
 	Logger    *slog.Logger // nil for slog's default at the time
 
 	Now           func() time.Time // the host's clock
-	AnswerTime    time.Duration    // of a roll call; 0 for a second
 	Strict        bool
 	NoSearch      bool      // for deadlocks, which wakes sleepers and so would hide a lost wake-up from a test
 	OwnsProcess   bool      // no other rank runs in it

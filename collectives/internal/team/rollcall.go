@@ -1,7 +1,6 @@
 package team
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,14 +25,15 @@ type rollCalls struct {
 	warnedAt  time.Time
 }
 
-func (c *Config) answerTime() time.Duration { return cmp.Or(c.AnswerTime, time.Second) }
+// answerTime is how long a rank that is asked directly may take.
+const answerTime = time.Second
 
 // reportTime is how long a rank waits for the report: all the waits of the last rank
 // to call the roll, and some time for the news to travel.
 func (t *Team) reportTime() time.Duration {
-	limit := stagger(len(t.Ranks)-1) + t.Job.answerTime() + t.Job.treeTime() + t.Job.answerTime()/3
+	limit := stagger(len(t.Ranks)-1) + answerTime + treeTime + answerTime/3
 	if t.hasTree() {
-		limit += t.Job.treeTime()
+		limit += treeTime
 	}
 	return limit
 }
@@ -70,15 +70,15 @@ func (t *Team) callRoll(number uint64, s *Stall) *Report {
 	}
 	others := t.newRoll(m, len(t.Ranks)-1)
 	defer others.close()
-	if t.hasTree() && !others.askTree(t.Job.treeTime(), needless) {
+	if t.hasTree() && !others.askTree(treeTime, needless) {
 		return nil
 	}
 	byTree := slices.Clone(others.Marks)
-	if !others.askSilent(t.Job.answerTime(), needless) {
+	if !others.askSilent(answerTime, needless) {
 		return nil
 	}
 	// Ranks may have left for another caller's report, which is then on its way here.
-	if s != nil && s.asked.Load() && slices.Contains(others.Marks, left) && t.await(t.Job.treeTime(), needless) {
+	if s != nil && s.asked.Load() && slices.Contains(others.Marks, left) && t.await(treeTime, needless) {
 		return nil
 	}
 	report := t.reportOn(others.tally, number)

@@ -16,7 +16,7 @@ const fanOut = 32
 func (t *Team) hasTree() bool { return len(t.Ranks)-1 > fanOut }
 
 // treeTime is how long the caller waits for the tree. Each level has a quarter of it less.
-func (c *Config) treeTime() time.Duration { return c.answerTime() * 2 / 5 }
+const treeTime = answerTime * 2 / 5
 
 func (t *Team) after(offset int) int { return (t.Me + 1 + offset) % len(t.Ranks) }
 func (t *Team) offsetOf(i int) int   { return (i - t.Me - 1 + len(t.Ranks)) % len(t.Ranks) }
@@ -90,7 +90,7 @@ func (r *roll) close() {
 
 // askTree asks the head of each branch. It reports whether it got to the end uninterrupted.
 func (r *roll) askTree(limit time.Duration, interrupted func() bool) bool {
-	r.head.Time = limit - r.team.Job.treeTime()/4
+	r.head.Time = limit - treeTime/4
 	for head, end := range branches(0, len(r.Marks)) {
 		r.ask(head, end-head-1)
 	}

@@ -78,7 +78,7 @@ func (t *Team) fail(reason error) (report error) {
 func (t *Team) leftGrace() time.Duration {
 	const grace = 200 * time.Millisecond
 	if t.hasTree() {
-		return t.Job.treeTime() + grace
+		return treeTime + grace
 	}
 	return grace
 }
