@@ -14,6 +14,17 @@ func AwaitEntry(g *Group) {
 	}
 }
 
+// HoldQueue keeps the group's started collectives from running, as a busy machine may.
+func HoldQueue(g *Group) (release func()) {
+	set := func(running bool) {
+		g.queue.mu.Lock()
+		defer g.queue.mu.Unlock()
+		g.queue.running = running
+	}
+	set(true)
+	return func() { set(false) }
+}
+
 // Moved is the number of bytes that the rank has worked on in shared memory.
 func Moved(g *Group) int64 { return g.team.Counts().Moved }
 

@@ -216,6 +216,47 @@ func TestRanksAwaitTheSlowestRollCall(t *testing.T) {
 	})
 }
 
+// The silent rank holds up the report, so the group breaks well before that comes.
+func TestOnlyACallThatWasStartedInTimeAwaitsTheReport(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const caller, started, late, silent = 0, 1, 2, 3
+		nets, ready, stalled := make([]stoppableNet, 4), waitGroupOf(4), waitGroupOf(4)
+		harness.InBubble(t, hostsOf(4, 1), func(t *testing.T, g *collectives.Group) {
+			sub := subgroup(t, g, everyone(g))
+			awaitBreak := func() {
+				ready.Done()
+				require.ErrorIs(t, collectives.Recv(t.Context(), sub, []int{0}, caller), collectives.ErrBroken)
+			}
+			func() {
+				defer stalled.Done()
+				switch g.Rank() {
+				case caller:
+					require.Equal(t, []Rank{late, silent}, stallOf(t, sub, caller, nil, ready).Missing)
+				case started:
+					release := collectives.HoldQueue(sub)
+					request := sub.IBarrier(t.Context())
+					awaitBreak()
+					release()
+					var stall *collectives.StallError
+					require.ErrorAs(t, request.Wait(), &stall)
+					require.Equal(t, []Rank{late, silent}, stall.Missing)
+				case late:
+					awaitBreak()
+					began := time.Now()
+					require.ErrorIs(t, sub.Barrier(t.Context()), collectives.ErrBroken)
+					require.Zero(t, time.Since(began))
+				case silent:
+					nets[silent].stopAfter(0)
+					ready.Done()
+				}
+			}()
+			stalled.Wait()
+			nets[g.Rank()].resume()
+			require.NoError(t, g.Barrier(t.Context()))
+		}, stoppable(nets))
+	})
+}
+
 // Otherwise one silent rank would have all others call the roll, each for its own warning.
 func TestRankThatWasAskedAwaitsTheWarning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -73,6 +73,15 @@ func (t *Team) fail(reason error) (report error) {
 	return report
 }
 
+// failAtEntry ends a call that finds the team broken before it has waited for anything. If it
+// was entered in time, the rank has answered that it is present, and so is owed the report.
+func (t *Team) failAtEntry() error {
+	if s, ok := errors.AsType[*Stall](t.Context.Err()); ok && s.entered == t.Entered() {
+		return t.awaitReport()
+	}
+	return t.Context.Err()
+}
+
 // leftGrace lets the news of why a rank left overtake the news that it has. In a tree,
 // the former may be held up by a silent rank.
 func (t *Team) leftGrace() time.Duration {

@@ -131,8 +131,8 @@ func (t *Team) Run(ctx context.Context, c *call.Call) error {
 	}
 	posted := t.ahead == hasPosted
 	t.ahead = none
-	if err := t.Context.Err(); err != nil {
-		return err
+	if t.Context.Err() != nil {
+		return t.failAtEntry()
 	}
 	if err := ctx.Err(); err != nil && !posted {
 		return t.GiveUp(err)
