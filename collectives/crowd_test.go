@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unsafe"
 
@@ -140,24 +141,26 @@ func TestCrowdOutlastsItsContextWhileItsLeaderReceives(t *testing.T) {
 	if testing.Short() {
 		t.Skip("too many ranks for a short run")
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	began := sync.OnceValue(time.Now)
-	delay := func() time.Duration {
-		if cancel(); time.Since(began()) > 2*match.Grace {
-			return 0
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		began := sync.OnceValue(time.Now)
+		delay := func() time.Duration {
+			if cancel(); time.Since(began()) > 2*match.Grace {
+				return 0
+			}
+			return match.Grace / 5
 		}
-		return match.Grace / 5
-	}
-	harness.Goroutines(t, append([]int{1}, make([]int, 40)...), func(t *testing.T, g *collectives.Group) {
-		buf := make([]byte, 3<<20)
-		if g.Rank() == 0 {
-			buf[len(buf)-1] = 7
-		}
-		require.NoError(t, collectives.Broadcast(ctx, g, buf, 0))
-		require.EqualValues(t, 7, buf[len(buf)-1])
-	}, func(s *setup.Settings) { s.Net = slowTransfers{s.Net, delay} })
-	assert.Greater(t, time.Since(began()), 2*match.Grace)
+		harness.InBubble(t, append([]int{1}, make([]int, 40)...), func(t *testing.T, g *collectives.Group) {
+			buf := make([]byte, 3<<20)
+			if g.Rank() == 0 {
+				buf[len(buf)-1] = 7
+			}
+			require.NoError(t, collectives.Broadcast(ctx, g, buf, 0))
+			require.EqualValues(t, 7, buf[len(buf)-1])
+		}, func(s *setup.Settings) { s.Net = slowTransfers{s.Net, delay} })
+		assert.Greater(t, time.Since(began()), 2*match.Grace)
+	})
 }
 
 func TestBitsDoNotDependOnTheTopology(t *testing.T) {

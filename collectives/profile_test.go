@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -81,15 +82,17 @@ func TestCloseEndsAfterRank0WasStopped(t *testing.T) {
 }
 
 func TestProfileLooksPastTheLeadersOfHosts(t *testing.T) {
-	var table transcript
-	harness.Goroutines(t, []int{0, 0, 0, 1, 1, 1, 2, 2}, func(t *testing.T, g *collectives.Group) {
-		if g.Rank() == 4 {
-			time.Sleep(rounds * delay)
-		}
-		require.NoError(t, g.Barrier(t.Context()))
-	}, func(s *setup.Settings) { s.ProfileOutput = &table })
-	_, slowest, _ := strings.Cut(table.String(), "waited for ")
-	assert.True(t, strings.HasPrefix(slowest, "rank 4 on host1"), table.String())
+	synctest.Test(t, func(t *testing.T) {
+		var table transcript
+		harness.InBubble(t, []int{0, 0, 0, 1, 1, 1, 2, 2}, func(t *testing.T, g *collectives.Group) {
+			if g.Rank() == 4 {
+				time.Sleep(rounds * delay)
+			}
+			require.NoError(t, g.Barrier(t.Context()))
+		}, func(s *setup.Settings) { s.ProfileOutput = &table })
+		_, slowest, _ := strings.Cut(table.String(), "waited for ")
+		assert.True(t, strings.HasPrefix(slowest, "rank 4 on host1"), table.String())
+	})
 }
 
 func TestProgramReadsItsCounters(t *testing.T) {

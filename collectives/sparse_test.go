@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -119,12 +120,14 @@ func TestSparseCostFollowsThePartsAndLogP(t *testing.T) {
 }
 
 func TestSparseNamesALateRank(t *testing.T) {
-	harness.Goroutines(t, make([]int, 3), func(t *testing.T, g *collectives.Group) {
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		defer cancel()
-		if sub := subgroup(t, g, everyone(g)); g.Rank() != 2 {
-			require.ErrorContains(t, errorOf(collectives.ExchangeSparse(ctx, sub, map[Rank][]int{2: {1}})), "rank 2 did not arrive")
-		}
-		require.NoError(t, g.Barrier(t.Context()))
+	synctest.Test(t, func(t *testing.T) {
+		harness.InBubble(t, make([]int, 3), func(t *testing.T, g *collectives.Group) {
+			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			defer cancel()
+			if sub := subgroup(t, g, everyone(g)); g.Rank() != 2 {
+				require.ErrorContains(t, errorOf(collectives.ExchangeSparse(ctx, sub, map[Rank][]int{2: {1}})), "rank 2 did not arrive")
+			}
+			require.NoError(t, g.Barrier(t.Context()))
+		})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -76,11 +77,22 @@ func checkArrivalAtTheDeadline(t *testing.T, g *collectives.Group) {
 	}
 }
 
-// onEachPath runs body with shared memory, without, and across hosts.
+// paths are the hosts of three ranks that use shared memory, messages, or both.
+var paths = map[string][]int{"shared": {0, 0, 0}, "transport": {0, 1, 2}, "leaders": {0, 0, 1}}
+
 func onEachPath(t *testing.T, body harness.Body) {
-	t.Run("shared", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 0}, body) })
-	t.Run("transport", func(t *testing.T) { harness.Goroutines(t, []int{0, 1, 2}, body) })
-	t.Run("leaders", func(t *testing.T) { harness.Goroutines(t, []int{0, 0, 1}, body) })
+	for name, hosts := range paths {
+		t.Run(name, func(t *testing.T) { harness.Goroutines(t, hosts, body) })
+	}
+}
+
+// onEachPathInBubble is for a test whose outcome depends on a timer.
+func onEachPathInBubble(t *testing.T, body harness.Body) {
+	for name, hosts := range paths {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { harness.InBubble(t, hosts, body) })
+		})
+	}
 }
 
 func TestEndedContextStopsALoopThatNeverWaits(t *testing.T) {
@@ -132,7 +144,7 @@ func TestRecvAnyEndsWhenEverySenderHasClosed(t *testing.T) {
 }
 
 func TestCloseEndsACollectiveEverywhere(t *testing.T) {
-	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+	onEachPathInBubble(t, func(t *testing.T, g *collectives.Group) {
 		sub := subgroup(t, g, everyone(g))
 		require.NoError(t, g.Barrier(t.Context()))
 		switch g.Rank() {
@@ -189,7 +201,7 @@ func TestRacingGoroutinesBreakTheGroup(t *testing.T) {
 }
 
 func TestNewGroupThatTimesOutLeavesItsParentUsable(t *testing.T) {
-	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+	onEachPathInBubble(t, func(t *testing.T, g *collectives.Group) {
 		if g.Rank() == 2 {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 			defer cancel()
@@ -282,7 +294,7 @@ func (l logLines) logger() collectives.Option {
 }
 
 func TestLongWaitIsLoggedAndGoesOn(t *testing.T) {
-	for name, hosts := range map[string][]int{"shared": {0, 0, 0}, "transport": {0, 1, 2}, "leaders": {0, 0, 1}} {
+	for name, hosts := range paths {
 		t.Run(name, func(t *testing.T) {
 			lines := make(logLines, 100)
 			harness.Goroutines(t, hosts, func(t *testing.T, g *collectives.Group) {
@@ -313,8 +325,7 @@ func TestLongWaitForAMessageIsLogged(t *testing.T) {
 }
 
 func TestNewGroupSucceedsWhenAllRetryAfterOneGaveUp(t *testing.T) {
-	t.Parallel()
-	onEachPath(t, func(t *testing.T, g *collectives.Group) {
+	onEachPathInBubble(t, func(t *testing.T, g *collectives.Group) {
 		for i := 0; i < 2 && g.Rank() == 2; i++ {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 			require.ErrorIs(t, errorOf(g.NewGroup(ctx, everyone(g))), context.DeadlineExceeded)
