@@ -46,9 +46,9 @@ var (
 // [ErrBroken], unless the call was to make a group.
 type StallError struct {
 	// Missing are the group's ranks that were not confirmed in the call within
-	// a second of asking. It is empty if the last one came just too late, on a rank
-	// that is itself late, and on one that the names did not reach in time. Of more
-	// than 256, only the rank that asked has them all.
+	// a second of asking. It is empty if the last one came just too late, or if the
+	// names had not reached this rank when its call ended. Of more than 256, only the
+	// rank that asked has them all.
 	Missing []Rank
 
 	call  string

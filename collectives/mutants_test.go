@@ -50,6 +50,7 @@ var mutants = map[string]struct{ file, old, new, pkg, test string }{
 	"waiting for a slow caller":     {"team/rollcall.go", "limit += treeTime", "limit -= stagger(len(t.Ranks) - 1)", "..", "SlowestRollCall"},
 	"the report for a started call": {"team/stall.go", "s.entered == t.Entered()", "s == nil", "..", "StartedInTime"},
 	"no report for a late call":     {"team/stall.go", "s.entered == t.Entered()", "s != nil", "..", "StartedInTime"},
+	"awaiting another's report":     {"team/rollcall.go", "slices.Contains(others.Marks, left)", "false", "..", "LeftForAnother"},
 	"one roll call for warnings":    {"team/control.go", "m.Call == t.Entered()", "false", "..", "WasAsked"},
 
 	"the signal of a request":  {"match/request.go", "r.signal.Notify()", "", "match", "OfEverySize"},

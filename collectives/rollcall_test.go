@@ -69,7 +69,7 @@ func TestRollCallGoesThroughATree(t *testing.T) {
 					// A question and a report to 32 heads, and to the branch of the one that closed, and two barriers.
 					require.LessOrEqual(t, sent[g.Rank()].Load()-before, int64(2*(32+ranks/32)+2*12))
 				}, func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} })
-				require.Less(t, time.Since(began), 400*time.Millisecond, "a lost wake-up makes the caller wait out the tree's time")
+				require.Less(t, time.Since(began), 150*time.Millisecond, "the caller's stagger: any other timer is a lost wake-up")
 			})
 		})
 	}
@@ -174,6 +174,50 @@ func TestManyCallersNameTheSameRanks(t *testing.T) {
 				require.Equal(t, late, stall.Missing, "and none that closed because of the stall")
 			}
 			require.NoError(t, g.Barrier(t.Context()))
+		})
+	})
+}
+
+// A laggingNet delays frames to some ranks, and keeps their order.
+type laggingNet struct {
+	transport.Transport
+	lag  map[Rank]time.Duration
+	mu   sync.Mutex
+	sent map[Rank]chan struct{} // closed once the last frame has gone
+}
+
+func (n *laggingNet) Send(to Rank, head, body []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	frame, before, sent := slices.Concat(head, body), n.sent[to], make(chan struct{})
+	n.sent[to] = sent
+	time.AfterFunc(n.lag[to], func() {
+		if before != nil {
+			<-before
+		}
+		n.Transport.Send(to, frame, nil)
+		close(sent)
+	})
+}
+
+// Rank 2 closes on rank 0's report. Rank 1, which calls the roll too, hears of that before the report.
+func TestRankThatLeftForAnotherReportIsNotNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const late, lag = 3, 100 * time.Millisecond
+		lags := []map[Rank]time.Duration{{1: lag}, {2: lag * 3 / 2}, nil, nil}
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		harness.InBubble(t, hostsOf(4, 1), func(t *testing.T, g *collectives.Group) {
+			if sub := subgroup(t, g, everyone(g)); g.Rank() != late {
+				var stall *collectives.StallError
+				require.ErrorAs(t, sub.Barrier([]context.Context{ctx, ctx, t.Context()}[g.Rank()]), &stall)
+				require.NoError(t, sub.Close())
+				require.Equal(t, []Rank{late}, stall.Missing)
+			}
+			require.NoError(t, g.Barrier(t.Context()))
+			time.Sleep(2 * lag) // or the end of the job would overtake its last frames
+		}, func(s *setup.Settings) {
+			s.Net = &laggingNet{Transport: s.Net, lag: lags[s.Net.Rank()], sent: map[Rank]chan struct{}{}}
 		})
 	})
 }

@@ -50,19 +50,25 @@ func Opening(t *testing.T, l testjob.Launcher, body Body, opts []collectives.Opt
 // where that rank pretends to run.
 func Goroutines(t *testing.T, hosts []int, body Body, opts ...collectives.Option) {
 	t.Helper()
-	runJob(t, hosts, opts, func(g *collectives.Group, stop func()) bool {
-		return t.Run(fmt.Sprint("rank", g.Rank()), func(t *testing.T) { body(watched(t, stop), g) })
+	runJob(t, hosts, opts, func(g *collectives.Group, stop func()) {
+		if !t.Run(fmt.Sprint("rank", g.Rank()), func(t *testing.T) { body(watched(t, stop), g) }) {
+			stop()
+		}
 	})
 }
 
 // InBubble is Goroutines within synctest.Test, whose clock moves only when every rank is
 // blocked. So no timer runs out because the machine is busy. Waits sleep at once, since
 // polling would stop that clock, and the ranks share t, since a bubble has no subtests.
+// No rank may call WaitAny, whose signal is shared with the tests outside.
 func InBubble(t *testing.T, hosts []int, body Body, opts ...collectives.Option) {
 	t.Helper()
 	withoutNaps := func(s *setup.Settings) { s.Policy, s.NoSearch = new(progress.Policy), true }
-	runJob(t, hosts, append([]collectives.Option{withoutNaps}, opts...), func(g *collectives.Group, _ func()) (returned bool) {
+	// A failure leaves the job to its deadline, which costs no real time. Close would wait on a mutex for a
+	// call that waits for a timer, and so stop the clock.
+	runJob(t, hosts, append([]collectives.Option{withoutNaps}, opts...), func(g *collectives.Group, _ func()) {
 		var running sync.WaitGroup
+		var returned bool
 		running.Go(func() { // which t.FailNow ends
 			body(t, g)
 			returned = true
@@ -70,12 +76,11 @@ func InBubble(t *testing.T, hosts []int, body Body, opts ...collectives.Option) 
 		if running.Wait(); !returned {
 			t.Errorf("rank %d failed", g.Rank())
 		}
-		return returned
 	})
 }
 
-// runJob opens each rank's group and calls run with it. The job stops if that returns false.
-func runJob(t *testing.T, hosts []int, opts []collectives.Option, run func(g *collectives.Group, stop func()) bool) {
+// runJob opens each rank's group and calls run with it.
+func runJob(t *testing.T, hosts []int, opts []collectives.Option, run func(g *collectives.Group, stop func())) {
 	t.Helper()
 	if testjob.IsRank() {
 		return // this process is here for another job of the same test
@@ -110,9 +115,7 @@ func runJob(t *testing.T, hosts []int, opts []collectives.Option, run func(g *co
 			}
 			// Closing ends whatever the rank waits for, under any context.
 			context.AfterFunc(ctx, func() { _ = g.Close() })
-			if !run(g, stop) {
-				stop()
-			}
+			run(g, stop)
 			if err := g.Close(); err != nil {
 				t.Errorf("rank %d: %v", rank, err)
 			}
