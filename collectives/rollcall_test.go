@@ -68,7 +68,7 @@ func TestRollCallGoesThroughATree(t *testing.T) {
 					require.NoError(t, g.Barrier(t.Context()))
 					// A question and a report to 32 heads, and to the branch of the one that closed, and two barriers.
 					require.LessOrEqual(t, sent[g.Rank()].Load()-before, int64(2*(32+ranks/32)+2*12))
-				}, func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} })
+				}, counting(sent))
 				require.Less(t, time.Since(began), 150*time.Millisecond, "the caller's stagger: any other timer is a lost wake-up")
 			})
 		})

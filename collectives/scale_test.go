@@ -43,6 +43,11 @@ func (n countingNet) Send(to Rank, head, body []byte) {
 	n.Transport.Send(to, head, body)
 }
 
+// counting also switches off what a long wait sends, since on a slow machine any wait may be long.
+func counting(sent []atomic.Int64) collectives.Option {
+	return func(s *setup.Settings) { s.Net, s.NoSearch, s.WarnAfter = countingNet{s.Net, sent}, true, 0 }
+}
+
 func TestThousandRanks(t *testing.T) {
 	if testing.Short() {
 		t.Skip("too many goroutines for a short run")
@@ -51,7 +56,6 @@ func TestThousandRanks(t *testing.T) {
 	for _, perHost := range []int{1, 128} {
 		t.Run(fmt.Sprint(perHost, " a host"), func(t *testing.T) {
 			sent := make([]atomic.Int64, ranks)
-			counted := func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} }
 			harness.Goroutines(t, hostsOf(ranks, perHost), func(t *testing.T, g *collectives.Group) {
 				ctx, me := t.Context(), g.Rank()
 				before, sum := sent[me].Load(), []int{int(me)}
@@ -75,7 +79,7 @@ func TestThousandRanks(t *testing.T) {
 				require.ErrorIs(t, err, collectives.ErrMismatch)
 				require.ErrorContains(t, err, "and 983 more called Broadcast of 1 int with root 0; rank 999 called")
 				checkCancelledReceive(t, g)
-			}, counted)
+			}, counting(sent))
 		})
 	}
 }

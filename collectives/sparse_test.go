@@ -116,7 +116,7 @@ func TestSparseCostFollowsThePartsAndLogP(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, map[Rank][]int{me.Shift(-7, ranks): {1}, me.Shift(-100, ranks): {2}}, in)
 		require.EqualValues(t, 2+2*bits.Len(ranks-1), sent[me].Load()-before)
-	}, func(s *setup.Settings) { s.Net = countingNet{s.Net, sent} })
+	}, counting(sent))
 }
 
 func TestSparseNamesALateRank(t *testing.T) {
