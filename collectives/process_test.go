@@ -312,6 +312,8 @@ func TestSharedMemoryCallsAllocateNothing(t *testing.T) {
 				}
 				_ = g.Barrier(ctx) // tested above
 			}), "waiting for a late rank")
+			require.Zero(t, testing.AllocsPerRun(8, func() { time.Sleep(250 * time.Millisecond) }),
+				"between calls, which on a slow machine would count above")
 			require.NoError(t, g.Barrier(ctx), "or one rank's Close would count in the other's last run")
 		})
 	})

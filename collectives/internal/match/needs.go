@@ -11,8 +11,12 @@ type Need struct {
 // A Needer is a progress.Condition that is met once any of its needs is.
 type Needer interface{ Needs() []Need }
 
-// Needs implements Needer.
+// Needs implements Needer. The library's own requests have none: rank 0 always has
+// one pending, and each look at it would allocate.
 func (r *Request) Needs() []Need {
+	if r.channel.context.Internal {
+		return nil
+	}
 	return []Need{{Context: r.channel.context, Peer: r.source, Tag: r.channel.tag, Sending: r.sending}}
 }
 
