@@ -204,7 +204,7 @@ func (n *laggingNet) Send(to Rank, head, body []byte) {
 func TestRankThatLeftForAnotherReportIsNotNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const late, lag = 3, 100 * time.Millisecond
-		lags := []map[Rank]time.Duration{{1: lag}, {2: lag * 3 / 2}, nil, nil}
+		lags := []map[Rank]time.Duration{{1: lag}, {0: time.Millisecond, 2: lag * 3 / 2}, nil, nil} // so neither is asked first
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		harness.InBubble(t, hostsOf(4, 1), func(t *testing.T, g *collectives.Group) {

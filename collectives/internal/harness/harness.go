@@ -64,8 +64,8 @@ func Goroutines(t *testing.T, hosts []int, body Body, opts ...collectives.Option
 func InBubble(t *testing.T, hosts []int, body Body, opts ...collectives.Option) {
 	t.Helper()
 	withoutNaps := func(s *setup.Settings) { s.Policy, s.NoSearch = new(progress.Policy), true }
-	// A failure leaves the job to its deadline, which costs no real time. Close would wait on a mutex for a
-	// call that waits for a timer, and so stop the clock.
+	// A failure leaves the job to its deadline, which costs no real time. Stopping it at once would wait on
+	// a mutex for a call that waits for a timer, and so stop the clock.
 	runJob(t, hosts, append([]collectives.Option{withoutNaps}, opts...), func(g *collectives.Group, _ func()) {
 		var running sync.WaitGroup
 		var returned bool
