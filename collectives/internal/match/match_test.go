@@ -331,7 +331,9 @@ func TestSenderKeepsWaitingWhileItsBufferIsRead(t *testing.T) {
 
 func TestLastFramesOfARankThatHasGoneAreDelivered(t *testing.T) {
 	a, b := connect(t, singleCopy)
-	b.Engine.Stop() // so that only the news makes it look
+	// Only the news may make it look at the ring: not its engine, nor a's greeting.
+	a.net.delay(true)
+	b.Engine.Stop()
 	b.Engine = progress.New(b.Endpoint, new(progress.Policy))
 	last, none := b.receive(t.Context()), b.receive(t.Context())
 	a.send(t.Context(), filled(1, 1))
