@@ -133,6 +133,27 @@ func loseRights(t testing.TB, dir string) (regain func()) {
 	return func() { require.NoError(t, os.Chmod(dir, 0o700)) }
 }
 
+// A rank that is still writing can keep the files there too, but not on cue.
+func TestFilesThatAFailedSaveCannotDeleteAreLeftToTheNextOpen(t *testing.T) {
+	dir, log := saved(t, 1, 1), warnings(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var regain func()
+	at(t, coordinator, stepWriting, func() {
+		regain = loseRights(t, onlyMatch(t, dir, "partial-*"))
+		cancel()
+	})
+	inStore(t, dir, 1, func(r rank) {
+		assert.ErrorIs(r, r.Save(ctx, modelAt(2), ""), context.Canceled)
+		regain()
+	})
+	assert.Equal(t, []string{"partial-*", "tutti.lock", "v00000001-*"}, listing(t, dir))
+
+	inStore(t, dir, 1, func(r rank) { r.loads(1) })
+	assert.Equal(t, []string{"tutti.lock", "v00000001-*"}, listing(t, dir))
+	assert.Empty(t, log.String())
+}
+
 func TestOneProcessCannotWrite(t *testing.T) {
 	grouptest.RunTCP(t, 3, func(t *testing.T, g *collectives.Group) {
 		ctx, dir := t.Context(), t.TempDir()

@@ -78,7 +78,9 @@ func (s *Store) save(ctx context.Context, next version, st state) error {
 		err = s.onCoordinator(ctx, func() error { return s.commit(next) })
 	}
 	if err != nil && s.isCoordinator() {
-		warnOfLitter(os.RemoveAll(string(s.dir.partial(next))))
+		// If the group broke, other ranks may still be writing there. The next sweep
+		// deletes the rest, and warns if it cannot.
+		_ = os.RemoveAll(string(s.dir.partial(next)))
 	}
 	return err
 }
