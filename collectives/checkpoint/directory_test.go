@@ -145,13 +145,15 @@ func TestFilesThatAFailedSaveCannotDeleteAreLeftToTheNextOpen(t *testing.T) {
 	})
 	inStore(t, dir, 1, func(r rank) {
 		assert.ErrorIs(r, r.Save(ctx, modelAt(2), ""), context.Canceled)
+		assert.Empty(r, log.String())
+		r.dir.sweep()
+		assert.Contains(r, log.String(), "cannot delete files")
 		regain()
 	})
 	assert.Equal(t, []string{"partial-*", "tutti.lock", "v00000001-*"}, listing(t, dir))
 
 	inStore(t, dir, 1, func(r rank) { r.loads(1) })
 	assert.Equal(t, []string{"tutti.lock", "v00000001-*"}, listing(t, dir))
-	assert.Empty(t, log.String())
 }
 
 func TestOneProcessCannotWrite(t *testing.T) {
