@@ -106,7 +106,7 @@ func TestWithoutLocksTheLaterJobStopsTheEarlier(t *testing.T) {
 
 func TestFailedCommitRaisesNoVersion(t *testing.T) {
 	dir := saved(t, 3, 1)
-	at(t, coordinator, stepAgreed, func() { assert.NoError(t, os.RemoveAll(onlyMatch(t, dir, "partial-*"))) })
+	at(t, stepAgreed, func() { assert.NoError(t, os.RemoveAll(onlyMatch(t, dir, "partial-*"))) })
 	inStore(t, dir, 3, func(r rank) {
 		assert.ErrorContains(r, r.Save(r.ctx, modelAt(2), ""), "save version 2")
 		assert.EqualValues(r, 1, r.Version())
@@ -139,7 +139,7 @@ func TestFilesThatAFailedSaveCannotDeleteAreLeftToTheNextOpen(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var regain func()
-	at(t, coordinator, stepWriting, func() {
+	at(t, stepWriting, func() {
 		regain = loseRights(t, onlyMatch(t, dir, "partial-*"))
 		cancel()
 	})

@@ -108,11 +108,11 @@ func onRank[T any](r rank, which collectives.Rank, there, elsewhere T) T {
 	return elsewhere
 }
 
-// at calls action when a rank first reaches a step.
-func at(t *testing.T, rank collectives.Rank, s step, action func()) {
+// at calls action when the coordinator first reaches a step.
+func at(t *testing.T, s step, action func()) {
 	action = sync.OnceFunc(action)
 	onStep = func(r collectives.Rank, reached step) {
-		if r == rank && reached == s {
+		if r == coordinator && reached == s {
 			action()
 		}
 	}

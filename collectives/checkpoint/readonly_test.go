@@ -88,7 +88,7 @@ func TestReadingBesideTheJobThatWrites(t *testing.T) {
 		inStore(t, dir, 1, func(writer rank) {
 			writer.Keep = 1
 			writer.saveField(1)
-			at(writer.T, coordinator, reached, func() { writer.saveField(2) })
+			at(writer.T, reached, func() { writer.saveField(2) })
 			inReadOnly(writer.T, dir, 1, func(r rank) {
 				assert.Equal(r, want, r.loadField())
 				assert.Equal(r, 2, r.loadField())

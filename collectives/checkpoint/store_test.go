@@ -170,7 +170,7 @@ func TestCancelledSaveLeavesTheLastVersion(t *testing.T) {
 	dir := saved(t, 2, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	at(t, coordinator, stepWriting, cancel)
+	at(t, stepWriting, cancel)
 	inStore(t, dir, 2, func(r rank) {
 		assert.Error(r, r.Save(ctx, make([]byte, 3*blockSize), nil))
 		assert.EqualValues(r, 1, r.Version())
