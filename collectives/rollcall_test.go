@@ -178,33 +178,11 @@ func TestManyCallersNameTheSameRanks(t *testing.T) {
 	})
 }
 
-// A laggingNet delays frames to some ranks, and keeps their order.
-type laggingNet struct {
-	transport.Transport
-	lag  map[Rank]time.Duration
-	mu   sync.Mutex
-	sent map[Rank]chan struct{} // closed once the last frame has gone
-}
-
-func (n *laggingNet) Send(to Rank, head, body []byte) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	frame, before, sent := slices.Concat(head, body), n.sent[to], make(chan struct{})
-	n.sent[to] = sent
-	time.AfterFunc(n.lag[to], func() {
-		if before != nil {
-			<-before
-		}
-		n.Transport.Send(to, frame, nil)
-		close(sent)
-	})
-}
-
 // Rank 2 closes on rank 0's report. Rank 1, which calls the roll too, hears of that before the report.
 func TestRankThatLeftForAnotherReportIsNotNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const late, lag = 3, 100 * time.Millisecond
-		lags := []map[Rank]time.Duration{{1: lag}, {0: time.Millisecond, 2: lag * 3 / 2}, nil, nil} // so neither is asked first
+		lags := map[Rank]map[Rank]time.Duration{0: {1: lag}, 1: {0: time.Millisecond, 2: lag * 3 / 2}} // so neither is asked first
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		harness.InBubble(t, hostsOf(4, 1), func(t *testing.T, g *collectives.Group) {
@@ -215,10 +193,7 @@ func TestRankThatLeftForAnotherReportIsNotNamed(t *testing.T) {
 				require.Equal(t, []Rank{late}, stall.Missing)
 			}
 			require.NoError(t, g.Barrier(t.Context()))
-			time.Sleep(2 * lag) // or the end of the job would overtake its last frames
-		}, func(s *setup.Settings) {
-			s.Net = &laggingNet{Transport: s.Net, lag: lags[s.Net.Rank()], sent: map[Rank]chan struct{}{}}
-		})
+		}, lagging(lags))
 	})
 }
 

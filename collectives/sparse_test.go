@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -14,8 +13,6 @@ import (
 
 	"github.com/tutti-hpc/tutti/collectives"
 	"github.com/tutti-hpc/tutti/collectives/internal/harness"
-	"github.com/tutti-hpc/tutti/collectives/internal/setup"
-	"github.com/tutti-hpc/tutti/collectives/internal/transport"
 	"github.com/tutti-hpc/tutti/world"
 )
 
@@ -71,40 +68,13 @@ func checkSparseMistakes(t *testing.T, g *collectives.Group) {
 	require.Empty(t, in, "a refused call leaves nothing behind")
 }
 
-// slowNet delivers one rank's frames to another late, and in order.
-type slowNet struct {
-	transport.Transport
-	to     Rank
-	frames chan []byte
-}
-
-func (n slowNet) Send(to Rank, head, body []byte) {
-	if to == n.to {
-		n.frames <- slices.Concat(head, body)
-	} else {
-		n.Transport.Send(to, head, body)
-	}
-}
-
 // Ranks 0 and 3 never talk in a barrier, so it can overtake their part.
 func TestSparsePartOnASlowLinkIsNotMissed(t *testing.T) {
-	frames := make(chan []byte, 100)
-	defer close(frames)
 	harness.Goroutines(t, []int{0, 1, 2, 3}, func(t *testing.T, g *collectives.Group) {
 		in, err := collectives.ExchangeSparse(t.Context(), g, map[Rank][]Rank{3 - g.Rank(): {g.Rank()}})
 		require.NoError(t, err)
 		require.Equal(t, map[Rank][]Rank{3 - g.Rank(): {3 - g.Rank()}}, in)
-	}, func(s *setup.Settings) {
-		if net := s.Net; net.Rank() == 0 {
-			s.Net = slowNet{net, 3, frames}
-			go func() {
-				for frame := range frames {
-					time.Sleep(20 * time.Millisecond)
-					net.Send(3, frame, nil)
-				}
-			}()
-		}
-	})
+	}, lagging(map[Rank]map[Rank]time.Duration{0: {3: 100 * time.Millisecond}}))
 }
 
 func TestSparseCostFollowsThePartsAndLogP(t *testing.T) {
